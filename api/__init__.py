@@ -1,0 +1,1 @@
+"""Topic models for documents with links or a knowledge graph."""
