@@ -113,7 +113,7 @@ async function drawGrid(node, { communities, topics, style }, onTopic) {
   }], {
     xaxis: { ...ticks(columns.map(name)), tickangle: -60 },
     yaxis: {
-      ...ticks(numbers.map((number, q) => `${number} (${sizes[q].toLocaleString("en")})`)),
+      ...ticks(numbers.map((number, q) => `C${number} (${sizes[q].toLocaleString("en")})`)),
       autorange: "reversed", title: { text: "Community (documents)", standoff: 8 },
     },
     margin: { l: 90, r: 10, t: 10, b: 10 },

@@ -215,6 +215,6 @@ def _facts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     elif isinstance(value, int | np.integer):
         yield name, f"{value:,}"
     elif isinstance(value, float | np.floating):
-        yield name, f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        yield name, f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
     elif value is not None:
         yield name, maps.shorten(str(value), 200)

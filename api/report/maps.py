@@ -89,11 +89,13 @@ def topic_map(fitted: Fitted) -> Discs:
     correlations = topic_correlations(fitted)
     radii = np.maximum(np.sqrt(shares) * min(150, 46 / np.sqrt(shares.max())), 2.5)
     labels = topic_labels(fitted, 3 if n <= 60 else 2)
-    boxes = _label_boxes(labels)
-    # Labels get their room, and some more for a small window, until they fill half of the map.
-    scale = min(1.15, np.sqrt(0.5 * SIZE.prod() / boxes.prod(axis=1).sum()))
-    room = np.maximum(scale * boxes, 2 * radii[:, None] + 3)
-    points = geometry.arrange(geometry.embed(correlations), room, SIZE, 100 if n < 200 else 15)
+    room = np.tile(2 * radii[:, None] + 3, 2)
+    # Beyond some number, making room for every label would only blur the clusters.
+    crowded = n > 120
+    if not crowded:
+        labels = [[f"{topic} {first}", *rest] for topic, (first, *rest) in enumerate(labels)]
+        room = np.maximum(room, _scaled_to_fill(_label_boxes(labels), 0.55))
+    points = geometry.arrange(geometry.embed(correlations), room, SIZE, 20 if crowded else 100)
     edges = _strongest_pairs(correlations, 2)
     return Discs(
         points,
@@ -101,9 +103,9 @@ def topic_map(fitted: Fitted) -> Discs:
         PALETTE[geometry.group(points, min(len(PALETTE), (n + 2) // 3))],
         labels,
         points,
-        geometry.label_zooms(points, boxes, shares),
+        geometry.label_zooms(points, _label_boxes(labels), shares),
         edges,
-        _widths(correlations[tuple(edges.T)], 3),
+        _widths(correlations[tuple(edges.T)], 1.5 if crowded else 3),
     )
 
 
@@ -119,10 +121,9 @@ def network(found: rankings.Communities, topic_names: list[list[str]]) -> Networ
     labels = []
     for community in occupied:
         first, *rest = topic_names[found.topic_shares[community].argmax()]
-        labels.append([f"{community} {first}", *rest[:1]])
+        labels.append([f"C{community} {first}", *rest[:1]])
     boxes = _label_boxes(labels)
-    scale = min(1.1, np.sqrt(0.2 * SIZE.prod() / boxes.prod(axis=1).sum()))
-    widths, heights = scale * boxes.T
+    widths, heights = _scaled_to_fill(boxes, 0.25).T
     room = np.column_stack([np.maximum(2 * radii + 6, widths), 2 * radii + heights + 2])
     middles = geometry.arrange(geometry.embed(density), room, SIZE, 300)
     centres = middles + np.outer(heights / 2, [0, 1])  # each label hangs below its disc
@@ -169,6 +170,11 @@ def _strongest_pairs(weights: np.ndarray, n: int) -> np.ndarray:
 def _widths(weights: np.ndarray, widest: float) -> np.ndarray:
     """Line widths in proportion to weights, in half pixels."""
     return np.ceil(2 * widest * weights / weights.max(initial=1e-12)) / 2
+
+
+def _scaled_to_fill(boxes: np.ndarray, fraction: float) -> np.ndarray:
+    """Room for labels: some to spare for a small window, but at most a fraction of the drawing."""
+    return boxes * min(1.15, np.sqrt(fraction * SIZE.prod() / boxes.prod(axis=1).sum()))
 
 
 def _label_boxes(labels: list[list[str]]) -> np.ndarray:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from PIL import Image
 
 from topyro.report import maps, rankings
 from topyro.report.fitted import Fitted
@@ -25,9 +26,12 @@ class Plot(Figure):
     """A figure that shows itself once in a notebook, and leaves pyplot's state alone."""
 
     def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+        full, small = io.BytesIO(), io.BytesIO()
+        self.savefig(full, format="png")
+        # A palette of 256 colours keeps notebooks small.
+        palette = Image.open(full).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+        palette.save(small, format="png")
+        return small.getvalue()
 
 
 def topics(fitted: Fitted, chosen: list[int] | None, n_words: int, relevance: float) -> Figure:
@@ -65,7 +69,8 @@ def network(fitted: Fitted) -> Figure:
     links = list(layout.points[layout.links])
     axes.add_collection(LineCollection(links, colors="#5b6878", linewidths=0.3, alpha=0.1))
     colours = layout.discs.colours[layout.disc_of]
-    axes.scatter(*layout.points.T, s=5, c=colours, linewidths=0, zorder=3)
+    x, y = layout.points.T
+    axes.scatter(x, y, s=5, c=colours, linewidths=0, zorder=3)
     return figure
 
 
@@ -85,7 +90,7 @@ def communities(fitted: Fitted) -> Figure:
     names = [f"{' '.join(labels[topic])} · {topic}" for topic in columns]
     slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(columns)), names, **slant, **_user_text())
-    axes.set_yticks(range(len(rows)), [f"{row} ({found.sizes[row]:,})" for row in rows])
+    axes.set_yticks(range(len(rows)), [f"C{row} ({found.sizes[row]:,})" for row in rows])
     axes.set_ylabel("Community (documents)", fontsize=9)
     _tidy(axes)
     bar = figure.colorbar(image, format=PercentFormatter(1, decimals=0), aspect=35, pad=0.02)
@@ -104,7 +109,7 @@ def elbo(fitted: Fitted) -> Figure:
     axes.set_xlabel("Iteration", fontsize=9)
     axes.set_ylabel("ELBO", fontsize=9)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+    axes.yaxis.set_major_formatter("{x:,.12g}")
     _tidy(axes)
     return figure
 
@@ -119,14 +124,17 @@ def _discs(discs: maps.Discs, tint: float) -> tuple[Figure, Axes]:
     axes.set_axis_off()
     edges, widths = list(discs.points[discs.edges]), discs.edge_widths * POINTS_PER_PIXEL
     axes.add_collection(LineCollection(edges, linewidths=widths, colors="#ccd3dd", zorder=0))
-    text = _user_text() | {"fontsize": maps.FONT_SIZE * POINTS_PER_PIXEL, "color": "#1b2430"}
+    text: dict[str, Any] = _user_text() | {
+        "fontsize": maps.FONT_SIZE * POINTS_PER_PIXEL,
+        "color": "#1b2430",
+    }
     text["path_effects"] = [withStroke(linewidth=2, foreground="white", alpha=0.8)]
     for i, (x, y) in enumerate(discs.points):
         fill = 1 - tint * (1 - np.array(to_rgb(discs.colours[i])))
         axes.add_patch(Circle((x, y), discs.radii[i], fc=fill, ec=discs.colours[i], lw=0.5))
         if discs.label_zooms[i] <= 1:
-            label = "\n".join(discs.labels[i])
-            axes.text(*discs.label_points[i], label, ha="center", va="center", zorder=4, **text)
+            x, y = discs.label_points[i]
+            axes.text(x, y, "\n".join(discs.labels[i]), ha="center", va="center", zorder=4, **text)
     return figure, axes
 
 

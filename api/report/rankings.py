@@ -93,7 +93,7 @@ def communities(fitted: Fitted) -> Communities:
     counts = np.bincount(members[links[:, 0]] * n + members[links[:, 1]], minlength=n * n)
     counts = counts.reshape(n, n)
     counts = counts + counts.T - np.diag(counts.diagonal())
-    occupied = largest(sizes, np.count_nonzero(sizes))
+    occupied = largest(sizes, int(np.count_nonzero(sizes)))
     return Communities(members, sizes, fitted.community_topic, links, counts, occupied)
 
 

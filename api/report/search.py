@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-DOCUMENTS_PER_BLOCK = 512
+DOCUMENTS_PER_BLOCK = 1024
 SEPARATORS = re.compile(r"[\W_]+")
 ASCII_FOLDING = bytes(ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(128)) * 2
 
@@ -70,7 +70,9 @@ def _postings(texts: Sequence[str], first: int) -> tuple[Any, np.ndarray, np.nda
     )
     tokens = pc.ascii_split_whitespace(strings)
     words = tokens.values.dictionary_encode()
-    keys = _view(words.indices).astype(_key_type(len(words.dictionary) * DOCUMENTS_PER_BLOCK))
+    keys: np.ndarray = _view(words.indices).astype(
+        _key_type(len(words.dictionary) * DOCUMENTS_PER_BLOCK)
+    )
     keys *= DOCUMENTS_PER_BLOCK
     keys += np.arange(len(texts), dtype=np.uint16).repeat(np.diff(_view(tokens.offsets)))
     keys.sort()

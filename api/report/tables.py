@@ -1,5 +1,6 @@
 """The rankings as DataFrames."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from topyro.report import rankings
 from topyro.report.fitted import Fitted
+from topyro.report.maps import LABEL_RELEVANCE
 
 
 def topics(fitted: Fitted, n_words: int, relevance: float) -> pd.DataFrame:
@@ -48,13 +50,13 @@ def similar_documents(fitted: Fitted, id: str, n: int) -> pd.DataFrame:
 def communities(fitted: Fitted) -> pd.DataFrame:
     found = rankings.communities(fitted)
     inside = found.link_counts.diagonal()
-    words = found.topic_shares @ fitted.topic_word
+    mixed = replace(fitted, topic_word=found.topic_shares @ fitted.topic_word)
     columns = {
         "documents": found.sizes,
         "links_inside": inside,
         "links_outside": found.link_counts.sum(axis=1) - inside,
         "topics": [rankings.largest(shares, 3).tolist() for shares in found.topic_shares],
-        "words": [", ".join(fitted.vocabulary[w] for w in rankings.largest(p, 8)) for p in words],
+        "words": [", ".join(words) for words in rankings.keywords(mixed, 8, LABEL_RELEVANCE)],
     }
     return pd.DataFrame(columns).rename_axis("community")
 

@@ -59,4 +59,4 @@ def test_words_are_not_read_as_formulas(explore, fitted, plot):
 
 
 def test_one_topic(explore, bare):
-    assert [text.get_text() for text in explore(bare).plot_topic_map().axes[0].texts] == ["y\nx"]
+    assert [text.get_text() for text in explore(bare).plot_topic_map().axes[0].texts] == ["0 y\nx"]
