@@ -1,18 +1,15 @@
 """Topic coherence, from how often a topic's words share a document of a reference corpus."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
+from topyro.corpus import Corpus, Tokenizer
+from topyro.corpus.tokens import count_matrix, fold
+from topyro.corpus.vocabulary import positions_in
 from topyro.evaluation.topics import as_word_lists
-
-if TYPE_CHECKING:
-    from topyro.corpus import Corpus
 
 MISSING_WORDS_SHOWN = 20
 
@@ -40,14 +37,13 @@ def coherence(
     - "pmi" is the KGE-LDA study's sum over pairs of `log(N (n_ij + 1) / n_i n_j)`.
 
     The reference says nothing about a word that it lacks, so that word's pairs score 0, and a
-    warning names it. A list with fewer than two words scores 0.
+    warning names it; a word is looked up as spelled, then in any case. A list with fewer than two
+    words scores 0.
     """
     if measure not in ("npmi", "pmi"):
         raise ValueError(f'measure must be "npmi" or "pmi", not {measure!r}.')
     lists = as_word_lists(word_lists)
     words = list(dict.fromkeys(word for listed in lists for word in listed))
-    if not words:
-        return np.zeros(len(lists))
     presence, row_of = _presence(words, reference)
     _warn_of_missing([word for word in words if word not in row_of])
 
@@ -70,16 +66,22 @@ def _presence(
     words: list[str], reference: Corpus | Sequence[str]
 ) -> tuple[sparse.csr_array, dict[str, int]]:
     """A words × documents table of 0 and 1, and the row of each word that occurs at all."""
-    if not hasattr(reference, "counts"):
-        from topyro.corpus import Corpus
-
-        reference = Corpus.from_texts(reference, vocabulary=words)
-    column_of = {word: column for column, word in enumerate(reference.vocabulary)}
-    known = [word for word in words if word in column_of]
-    counts = sparse.csr_array(reference.counts)[:, [column_of[word] for word in known]]
-    presence = (counts > 0).T.tocsr().astype(np.int32)
-    occurs = np.diff(presence.indptr) > 0
-    return presence, {word: row for row, word in enumerate(known) if occurs[row]}
+    if isinstance(reference, Corpus):
+        counts, vocabulary = reference.counts, reference.vocabulary
+    elif not isinstance(reference, str) and all(isinstance(text, str) for text in reference):
+        stream = Tokenizer().stream(reference)  # unfiltered, so that any listed word can be found
+        vocabulary = stream.types
+        counts = count_matrix(stream.tokens, stream.offsets, len(vocabulary))
+    else:
+        raise ValueError("The reference must be a Corpus, or a list with a string per document.")
+    if not counts.nnz:
+        raise ValueError("The reference corpus has no words.")
+    exact = positions_in(vocabulary, words)
+    folded = positions_in(vocabulary, [fold(word) for word in words], any_case=True)
+    columns = np.where(exact >= 0, exact, folded)
+    presence = (counts[:, columns] > 0).T.tocsr().astype(np.int32)
+    occurs = (columns >= 0) & (np.diff(presence.indptr) > 0)
+    return presence, {word: row for row, word in enumerate(words) if occurs[row]}
 
 
 def _warn_of_missing(missing: list[str]) -> None:
@@ -87,7 +89,7 @@ def _warn_of_missing(missing: list[str]) -> None:
         unnamed = len(missing) - MISSING_WORDS_SHOWN
         warnings.warn(
             "These words are not in the reference corpus, so their pairs score 0: "
-            + ", ".join(map(str, missing[:MISSING_WORDS_SHOWN]))
+            + ", ".join(missing[:MISSING_WORDS_SHOWN])
             + (f" and {unnamed} more." if unnamed > 0 else "."),
             stacklevel=3,
         )

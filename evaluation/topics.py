@@ -43,7 +43,7 @@ def as_word_lists(word_lists: Sequence[Sequence[str]]) -> list[list[str]]:
     """Each list without its repeats. A bare string is refused: it would be read as letters."""
     if any(isinstance(words, str) for words in word_lists):
         raise ValueError('Give a list of words for each topic, such as [["cat", "dog"]].')
-    return [list(dict.fromkeys(words)) for words in word_lists]
+    return [list(dict.fromkeys(map(str, words))) for words in word_lists]
 
 
 def topic_diversity(word_lists: Sequence[Sequence[str]]) -> float:
