@@ -1,0 +1,71 @@
+"""Minibatches made of chunks, each of which holds triples of a single relation.
+
+A chunk looks its relation up once, so a method that projects the candidate tails (TransH, TransR)
+does so once a chunk and not once a triple.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+PADDING = -1
+LARGEST_CHUNK = 64
+LARGEST_BATCH = 512
+FEWEST_STEPS_A_ROUND = 40
+
+
+class Batch(NamedTuple):
+    """One step's triples. A round stacks its steps along a leading axis."""
+
+    heads: NDArray[np.int32]  # chunks × chunk size
+    relations: NDArray[np.int32]  # chunks
+    tails: NDArray[np.int32]  # chunks × chunk size
+    real: NDArray[np.bool_]  # chunks × chunk size; False where a chunk was padded
+    negatives: NDArray[np.int32]  # candidate tails, shared by the whole batch
+
+
+def chunk_rows(
+    relations: NDArray[np.int32], order: NDArray[np.intp], size: int
+) -> NDArray[np.intp]:
+    """Deal the rows in `order` into chunks of one relation, filling each last one with PADDING."""
+    order = order[np.argsort(relations[order], kind="stable")]
+    counts = np.bincount(relations)
+    padded = np.insert(order, np.repeat(counts.cumsum(), -counts % size), PADDING)
+    return padded.reshape(-1, size)
+
+
+def chunk_size(relations: NDArray[np.int32], largest: int) -> int:
+    """The largest power of two, up to `largest`, for which padding adds at most a quarter."""
+    counts = np.bincount(relations)
+    size = 1 << (largest.bit_length() - 1)
+    while (-counts % size).sum() > len(relations) / 4:
+        size //= 2
+    return size
+
+
+def rounds(
+    triples: NDArray[np.int32], n_entities: int, n_negatives: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Yield round after round of equal shape: an epoch, or several when the graph is small."""
+    relations = triples[:, 1]
+    batch_size = int(np.clip(len(triples) // 16, 16, LARGEST_BATCH))
+    size = chunk_size(relations, min(batch_size, LARGEST_CHUNK))
+    width = batch_size // size
+    while True:
+        epochs: list[NDArray[np.intp]] = []
+        while sum(map(len, epochs)) < FEWEST_STEPS_A_ROUND * width:
+            epochs.append(
+                rng.permutation(chunk_rows(relations, rng.permutation(len(triples)), size))
+            )
+        chunks = np.concatenate(epochs)
+        chunks = np.pad(chunks, [(0, -len(chunks) % width), (0, 0)], constant_values=PADDING)
+        rows = chunks.reshape(-1, width, size)
+        if n_entities <= n_negatives:
+            negatives = np.tile(np.arange(n_entities, dtype=np.int32), (len(rows), 1))
+        else:
+            negatives = rng.integers(n_entities, size=(len(rows), n_negatives), dtype=np.int32)
+        yield Batch(
+            triples[rows, 0], relations[rows[..., 0]], triples[rows, 2], rows != PADDING, negatives
+        )

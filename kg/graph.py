@@ -1,0 +1,122 @@
+"""A knowledge graph: named entities, named relations, and triples that index them."""
+
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topyro.corpus.cells import cell_text
+from topyro.corpus.files import PathLike, atomic_path, format_suffix, open_binary
+from topyro.corpus.tables import read_table
+from topyro.corpus.vocabulary import positions_in
+
+Triple = tuple[str, str, str]
+COLUMNS = ("head", "relation", "tail")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Distinct triples, as rows of (head, relation, tail) that index `entities` and `relations`.
+
+    Everything is in order of first appearance. Iterating gives the triples by name.
+    """
+
+    entities: tuple[str, ...]
+    relations: tuple[str, ...]
+    triples: NDArray[np.int32]
+
+    @classmethod
+    def read(cls, path: Any, *, encoding: str | None = None) -> "Graph":
+        """Read a table with the columns head, relation and tail, with or without a header."""
+        rows = list(zip(*read_table(path, COLUMNS, encoding=encoding).values(), strict=True))
+        if not rows:
+            raise ValueError(f"{path} has a header but no triples.")
+        return cls._from_names(rows)
+
+    @classmethod
+    def from_triples(cls, triples: Iterable[Sequence[Any]]) -> "Graph":
+        """Collect (head, relation, tail) triples. Names become strings, and repeats merge."""
+        return cls._from_names(map(_names, triples))
+
+    @classmethod
+    def _from_names(cls, triples: Iterable[Sequence[str]]) -> "Graph":
+        entities: dict[str, int] = defaultdict(count().__next__)
+        relations: dict[str, int] = defaultdict(count().__next__)
+        rows = dict.fromkeys((entities[h], relations[r], entities[t]) for h, r, t in triples)
+        if not rows:
+            raise ValueError("A graph needs at least one triple.")
+        return cls(tuple(entities), tuple(relations), np.array(list(rows), dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.triples)
+
+    def __iter__(self) -> Iterator[Triple]:
+        for head, relation, tail in self.triples.tolist():
+            yield self.entities[head], self.relations[relation], self.entities[tail]
+
+    def __repr__(self) -> str:
+        return f"Graph({self.describe()})"
+
+    def describe(self) -> str:
+        """The graph's size, in words."""
+        sizes = f"{len(self.entities):,} entities, {len(self.relations):,} relations"
+        return f"{len(self):,} triples, {sizes}"
+
+    def write(self, path: PathLike) -> None:
+        """Write a triple a line, atomically: tab-separated, or with commas if `path` is a .csv."""
+        check_output_format(path)
+        separator = "," if format_suffix(path) == ".csv" else "\t"
+        with (
+            atomic_path(path) as temporary,
+            open_binary(temporary, "wb") as file,
+            io.TextIOWrapper(file, encoding="utf-8", newline="") as text,
+        ):
+            csv.writer(text, delimiter=separator, lineterminator="\n").writerows(self)
+
+    def relation_counts(self) -> Counter[str]:
+        """How many triples each relation has."""
+        return Counter(
+            dict(zip(self.relations, np.bincount(self.triples[:, 1]).tolist(), strict=True))
+        )
+
+    def encode(self, other: "Graph") -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """The triples of `other` whose names this graph has, in its indices, and a mask of them."""
+        entities = positions_in(self.entities, other.entities)
+        relations = positions_in(self.relations, other.relations)
+        heads, kinds, tails = other.triples.T
+        triples = np.column_stack([entities[heads], relations[kinds], entities[tails]])
+        seen = np.all(triples >= 0, axis=1)
+        return triples[seen].astype(np.int32), seen
+
+
+def require_overlap(graph: Graph, held_out: Graph, role: str) -> None:
+    """Refuse held-out triples of which none can be ranked."""
+    if not graph.encode(held_out)[1].any():
+        raise ValueError(
+            f"No {role} triple has entities and a relation that occur in the training triples. "
+            "Check that both use the same names, in the order head, relation, tail."
+        )
+
+
+def check_output_format(path: PathLike) -> None:
+    """Refuse a name that promises a format other than delimited text."""
+    if format_suffix(path) in (".xlsx", ".parquet", ".json", ".jsonl"):
+        raise ValueError(f"Triples are written as text. End {path} in .tsv or .csv.")
+
+
+def both_directions(triples: NDArray[np.int32], n_relations: int) -> NDArray[np.int32]:
+    """The triples, then each one reversed under an inverse relation, numbered r + n_relations."""
+    return np.concatenate([triples, triples[:, ::-1] + np.array([0, n_relations, 0], np.int32)])
+
+
+def _names(triple: Sequence[Any]) -> list[str]:
+    names = [] if isinstance(triple, str) else [cell_text(name).strip() for name in triple]
+    if len(names) != 3 or not all(names):
+        raise ValueError(f"A triple needs a head, a relation and a tail, but one is {triple!r}.")
+    return names
