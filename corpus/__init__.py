@@ -1,6 +1,7 @@
 """Documents, links, vocabulary, entity mentions and word vectors."""
 
-from topyro.corpus.corpus import Corpus, as_corpus
+from topyro.corpus.coercion import as_corpus
+from topyro.corpus.corpus import Corpus
 from topyro.corpus.documents import read_documents
 from topyro.corpus.embeddings import encode_words, word_vectors
 from topyro.corpus.links import read_links

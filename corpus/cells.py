@@ -38,7 +38,7 @@ def split_lines(lines: list[str], separator: str, name: object, limit: int | Non
     reader = csv.reader(
         (line + "\n" for line in lines),
         delimiter=separator,
-        skipinitialspace=True,
+        skipinitialspace=separator != ONE_COLUMN,
         strict=limit is None,
     )
     # The csv module's limit on a cell is global, and shorter than many documents.
@@ -77,7 +77,9 @@ def read_sheets(path: PathLike) -> dict[str, Rows]:
                 sheet.reset_dimensions()  # Some programs record a wrong size.
                 rows = [[shown(cell) for cell in row] for row in sheet.iter_rows()]
                 width = max(map(len, rows), default=0)
-                sheets[sheet.title] = [row + [""] * (width - len(row)) for row in rows if width]
+                sheets[sheet.title] = [
+                    row + [""] * (width - len(row)) if any(row) else [] for row in rows
+                ]
     except (BadZipFile, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"{path} is not a readable xlsx workbook: {error}") from None
     return sheets

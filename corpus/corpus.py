@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from topyro.corpus.counts import as_counts, move_columns
-from topyro.corpus.documents import as_ids, as_texts, load_documents, read_documents
+from topyro.corpus.documents import as_ids, as_texts, load_documents
 from topyro.corpus.links import LINK_NOTES, links_from_rows, read_links
 from topyro.corpus.mentions import Aliases, Mentions, as_mentions, link_counts, link_stream
 from topyro.corpus.tokens import Tokenizer, TokenStream, count_matrix
@@ -20,6 +20,7 @@ from topyro.corpus.vocabulary import (
     positions_in,
     read_stop_words,
     read_words,
+    unseen_notes,
 )
 
 
@@ -86,11 +87,10 @@ class Corpus:
             texts,
             ids,
             vocabulary=None if vocabulary is None else read_words(vocabulary, encoding),
-            stop_words=read_stop_words(stop_words, encoding),
             min_df=min_df,
             max_df=max_df,
             max_words=max_words,
-            tokenizer=tokenizer,
+            tokenizer=_tokenizer(tokenizer, stop_words, encoding),
         )
         return replace(corpus, links=pairs, notes=corpus.notes | link_notes)
 
@@ -123,9 +123,8 @@ class Corpus:
             tokenizer: A function from a text to its tokens, or a `Tokenizer`, which brings its
                 own stop words.
         """
-        if not isinstance(tokenizer, Tokenizer):
-            tokenizer = Tokenizer(read_stop_words(stop_words), tokenizer)
-        corpus = _uncounted(texts, ids, tokenizer)._with_links_by_id(links)
+        tokenizer = _tokenizer(tokenizer, stop_words)
+        corpus = uncounted(texts, ids, tokenizer)._with_links_by_id(links)
         assert corpus.stream is not None
         if vocabulary is None:
             words, removed = choose_vocabulary(corpus.stream, tokenizer, min_df, max_df, max_words)
@@ -150,9 +149,14 @@ class Corpus:
     ) -> "Corpus":
         """Wrap a dense or sparse documents × words matrix of whole numbers. No word is removed.
 
-        Without a `vocabulary` the columns are called "word_0", "word_1", ... `mentions` is a
-        `Mentions`, or a pair of a documents × entities matrix and the entities' ids.
+        Without a `vocabulary` the columns are called "word_0", "word_1", ..., unless a DataFrame
+        names them. `mentions` is a `Mentions`, or a pair of a documents × entities matrix and the
+        entities' ids.
         """
+        if hasattr(counts, "iloc") and counts.ndim == 2:
+            if vocabulary is None and all(isinstance(name, str) for name in counts.columns):
+                vocabulary = counts.columns
+            ids = counts.index if ids is None and counts.index.is_unique else ids
         counts = as_counts(counts)
         n_docs, n_words = counts.shape
         words = _numbered_words(n_words) if vocabulary is None else in_column_order(vocabulary)
@@ -245,33 +249,32 @@ class Corpus:
                     "This model was fitted on counts without a vocabulary, so it cannot read "
                     "text. Pass counts, or fit it on Corpus.from_counts(counts, vocabulary)."
                 )
-            # A reloaded tokenizer has lost its function; the corpus's own then stands in for it.
-            if tokenizer.custom and tokenizer.function is None and self.tokenizer.custom:
-                tokenizer = replace(tokenizer, function=self.tokenizer.function)
-            same = (tokenizer.function, tokenizer.custom) == (
-                self.tokenizer.function,
-                self.tokenizer.custom,
-            )
-            stream = self.stream if same else tokenizer.stream(self.texts)
-            return replace(self, tokenizer=tokenizer, stream=stream)._counted(words)
-        if any(names == _numbered_words(len(names)) for names in (words, self.vocabulary)):
-            if len(words) != len(self.vocabulary):
+            stream = self.stream
+            if stream is None or not self.tokenizer.cuts_like(tokenizer):
+                stream = tokenizer.stream(self.texts)
+            corpus = replace(self, tokenizer=tokenizer, stream=stream)._counted(words)
+            frequencies = np.bincount(stream.tokens, minlength=len(stream.types))
+            unseen = unseen_notes(stream.types, frequencies, words, tokenizer)
+            return replace(corpus, notes=corpus.notes | unseen)
+        own_words, counts = self.vocabulary, self.counts
+        if any(names == _numbered_words(len(names)) for names in (words, own_words)):
+            if len(words) != len(own_words):
                 raise ValueError(
-                    f"The counts have {len(self.vocabulary):,} columns, but the model has "
+                    f"The counts have {len(own_words):,} columns, but the model has "
                     f"{len(words):,} words. Count the same words in the same order as for the fit."
                 )
-            counts = self.counts
-        else:
-            columns = positions_in(words, self.vocabulary, any_case=True)
-            counts = move_columns(self.counts, columns, len(words))
-        notes = self.notes | _word_notes(counts, self.counts.sum())
+            own_words = words
+        if own_words != words:
+            counts = move_columns(counts, positions_in(words, own_words, True), len(words))
+        unseen = unseen_notes(own_words, self.counts.sum(axis=0), words, tokenizer)
+        notes = self.notes | _word_notes(counts, self.counts.sum()) | unseen
         return replace(self, vocabulary=words, counts=counts, tokenizer=tokenizer, notes=notes)
 
     def word_columns(self, vocabulary: Sequence[str] | None = None) -> np.ndarray:
         """For each token of the stream, its column in the vocabulary, or -1."""
         assert self.stream is not None
         words = self.vocabulary if vocabulary is None else vocabulary
-        columns = positions_in(words, self.stream.types, any_case=not self.tokenizer.custom)
+        columns = positions_in(words, self.stream.types, any_case=True)
         return columns[self.stream.tokens]
 
     def _counted(self, words: tuple[str, ...]) -> "Corpus":
@@ -287,57 +290,20 @@ class Corpus:
         return replace(self, links=pairs, notes=self.notes | notes)
 
 
-def as_corpus(
-    documents: Any, vocabulary: Sequence[str] | None = None, tokenizer: Tokenizer | None = None
-) -> Corpus:
-    """A `Corpus` from a corpus, strings, a DataFrame, or a dense or sparse matrix of counts.
-
-    For `transform`, pass the fitted model's `vocabulary` and `tokenizer`: the result is then
-    `aligned` to them, and it is no error if the documents have no word at all.
-    """
-    tokenizer = tokenizer or Tokenizer()
-    if isinstance(documents, Corpus):
-        corpus = documents
-    elif sparse.issparse(documents):
-        corpus = Corpus.from_counts(documents)
-    elif hasattr(documents, "iloc") and documents.ndim == 2 and _is_numeric(documents):
-        named = all(isinstance(name, str) for name in documents.columns)
-        ids = documents.index if documents.index.is_unique else None
-        corpus = Corpus.from_counts(documents, documents.columns if named else None, ids)
-    else:
-        ids = None
-        if hasattr(documents, "columns"):
-            ids, documents = read_documents(documents)
-        elif isinstance(documents, Iterable) and not isinstance(documents, str | bytes):
-            documents = documents if hasattr(documents, "shape") else list(documents)
-            if getattr(documents, "shape", ())[1:] == (1,) and documents.dtype.kind in "OU":
-                documents = documents[:, 0]
-        if _is_matrix(documents):
-            corpus = Corpus.from_counts(documents)
-        elif vocabulary is None:
-            corpus = Corpus.from_texts(documents, ids, tokenizer=tokenizer)
-        else:
-            corpus = _uncounted(documents, ids, tokenizer)
-    return corpus if vocabulary is None else corpus.aligned(vocabulary, tokenizer)
-
-
-def _is_numeric(frame: Any) -> bool:
-    return all(dtype.kind in "biuf" for dtype in frame.dtypes)
-
-
-def _is_matrix(values: Any) -> bool:
-    if hasattr(values, "ndim"):
-        return values.ndim != 1
-    first = values[0] if isinstance(values, list) and values else None
-    return np.ndim(first) == 1 and np.asarray(first).dtype.kind in "biuf"
-
-
-def _uncounted(texts: Iterable[str], ids: Iterable[Any] | None, tokenizer: Tokenizer) -> Corpus:
+def uncounted(texts: Iterable[str], ids: Iterable[Any] | None, tokenizer: Tokenizer) -> Corpus:
     """Tokenised documents that have no vocabulary yet."""
     texts = as_texts(texts)
     counts = sparse.csr_array((len(texts), 0), dtype=np.int32)
     ids = as_ids(ids, len(texts))
     return Corpus(ids, texts, (), counts, tokenizer=tokenizer, stream=tokenizer.stream(texts))
+
+
+def _tokenizer(given: Any, stop_words: Words | None, encoding: str | None = None) -> Tokenizer:
+    if not isinstance(given, Tokenizer):
+        return Tokenizer(read_stop_words(stop_words, encoding), given)
+    if isinstance(stop_words, str) and stop_words == "english":
+        return given
+    return replace(given, stop_words=read_stop_words(stop_words, encoding))
 
 
 def _numbered_words(n_words: int) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """Reading documents and their ids."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,9 +55,7 @@ def load_documents(
         if files.format_suffix(source) in _TEXT_SUFFIXES and not (text_column or separator):
             lines = files.read_text(source, encoding).rstrip().split("\n")
             if not (id_column or _has_header(lines)):
-                if lines == [""]:
-                    raise ValueError(f"{source} is empty.")
-                return Documents(as_ids(None, len(lines)), tuple(lines))
+                return _from_lines(lines, source)
     elif not hasattr(source, "columns"):
         raise ValueError(
             f"Documents are read from a path or a DataFrame, not from a {type(source).__name__}. "
@@ -98,7 +98,11 @@ def as_ids(ids: Iterable[Any] | None, n_docs: int) -> tuple[str, ...]:
 
 def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
     """One string per document. None and NaN stand for an empty document."""
-    if isinstance(texts, str | bytes | os.PathLike) or hasattr(texts, "columns"):
+    if (
+        isinstance(texts, str | bytes)
+        or not isinstance(texts, Iterable)
+        or hasattr(texts, "columns")
+    ):
         raise ValueError(
             "Expected a list of texts. Write [text] for one document, and use Corpus.read for a "
             "file or a DataFrame."
@@ -117,6 +121,17 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
     return tuple(strings)
 
 
+def _from_lines(lines: list[str], path: files.PathLike) -> Documents:
+    if lines == [""]:
+        raise ValueError(f"{path} is empty.")
+    if len(lines) > 1 and all(re.match(r"\S+\t", line) for line in lines if line):
+        raise ValueError(
+            f"Every line of {path} starts with a word and a tab, so it seems to be a table. Add a "
+            "header that calls its columns id and text, or name yours with --text-column."
+        )
+    return Documents(as_ids(None, len(lines)), tuple(lines))
+
+
 def _has_header(lines: list[str]) -> bool:
     """Whether a .txt file is a table, such as Excel's "Text (Tab delimited)"."""
     return any(
@@ -131,7 +146,14 @@ def _has_header(lines: list[str]) -> bool:
 
 
 def _text_position(table: Table, names: tuple[str, ...]) -> int:
-    position = table.find(names) if table.headed else None
+    found = {name: table.find((name,)) for name in names} if table.headed else {}
+    present = [name for name, position in found.items() if position is not None]
+    if len(present) > 1 and present[0] != names[0]:
+        raise ValueError(
+            f"{table.name} has several columns that may hold the text ({', '.join(present)}). "
+            "Choose one with --text-column."
+        )
+    position = found[present[0]] if present else None
     if position is None and table.headed and len(table.header) == 1 and names == TEXT_NAMES:
         position = 0
     if position is None:
@@ -150,7 +172,7 @@ def _read_folder(folder: Path, encoding: str | None) -> Documents:
         relative, suffix = path.relative_to(folder), files.format_suffix(path)
         hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
         if path.is_file() and not hidden and (suffix in _TEXT_SUFFIXES or suffix[1:].isdigit()):
-            name = relative.as_posix()
+            name = unicodedata.normalize("NFC", relative.as_posix())  # macOS splits accents.
             paths[path] = name[: name.lower().rindex(suffix)] if suffix[1:].isalpha() else name
     if not paths:
         raise ValueError(

@@ -36,7 +36,9 @@ def open_binary(path: PathLike, mode: str = "rb") -> Iterator[IO[bytes]]:
     try:
         with _OPENERS.get(path.suffix.lower(), open)(path, mode) as file:
             yield file
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        if getattr(error, "errno", None):  # The system's errors have a number; gzip's do not.
+            raise
         raise ValueError(f"{path} is cut short or is not a {path.suffix} file: {error}") from None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from topyro.corpus.cells import cell_text
-from topyro.corpus.tables import read_table
+from topyro.corpus.tables import load_edge_list, pick_columns
 from topyro.corpus.vocabulary import positions_in
 
 Links = tuple[np.ndarray, dict[str, Any]]
@@ -33,8 +33,7 @@ def read_links(source: Any, ids: Sequence[str], *, encoding: str | None = None) 
     error.
     """
     if isinstance(source, str | os.PathLike) or hasattr(source, "columns"):
-        table = read_table(source, ("source", "target"), encoding=encoding, weighted=True)
-        return _from_ids(_without_header(table["source"], table["target"], ids), ids)
+        return _from_ids(_read_ends(source, ids, encoding), ids)
     if sparse.issparse(source):
         return _from_matrix(source, len(ids))
     if hasattr(source, "edges"):
@@ -102,14 +101,19 @@ def _from_numbers(pairs: np.ndarray, ids: Sequence[str]) -> Links:
     return links_from_rows(as_ids[inverse].reshape(-1, 2), len(ids))
 
 
-def _without_header(sources: list[str], targets: list[str], ids: Sequence[str]) -> list[str]:
-    """The ends of all links in turn, less a first row of two words that appear nowhere else."""
+def _read_ends(source: Any, ids: Sequence[str], encoding: str | None) -> list[str]:
+    """The two ids of each link of an edge list, in turn."""
+    table = load_edge_list(source, ("source", "target"), encoding=encoding)
+    sources, targets = pick_columns(table, ("source", "target"), weighted=True).values()
     ends = [""] * (2 * len(sources))
     ends[::2], ends[1::2] = sources, targets
-    headed = len(ends) > 2 and all(
+    if table.headed:
+        return ends
+    # A header of any other names is two words that are no ids and appear nowhere else.
+    named = len(ends) > 2 and all(
         name[0].isalpha() and name not in ids and ends.count(name) == 1 for name in ends[:2]
     )
-    return ends[2:] if headed else ends
+    return ends[2:] if named or table.header[0] == "" else ends
 
 
 def _from_ids(ends: list[str], ids: Sequence[str]) -> Links:
@@ -121,6 +125,11 @@ def _from_ids(ends: list[str], ids: Sequence[str]) -> Links:
     unknown = list(dict.fromkeys(ends[position] for position in np.flatnonzero(rows < 0)))
     pairs = rows.reshape(-1, 2)
     known = np.all(pairs >= 0, axis=1)
+    if unknown == [str(len(ids))] and ids[0] == "0" and "0" not in ends:
+        raise ValueError(
+            f"The links seem to number the documents from 1 to {len(ids)}, but their ids run from "
+            "0. Subtract 1 in the links, or give the documents an id column."
+        )
     if unknown:
         examples = f"such as {', '.join(map(repr, unknown[:5]))}"
         if not known.any():

@@ -7,11 +7,13 @@ With P_ij the share of co-occurrences that pair word i with word j, and p its ma
     w_ij = min(1, √P̃_ij / cut), w_ii = 0    confidence in G_ij
 
 the vectors minimise Σ_ij w_ij (G_ij − v_i·v_j)² + Σ_i μ_i ‖v_i‖². The most frequent words, the
-core, are fitted together; each other word is then a ridge regression on the core.
+core, are fitted together; each word is then a ridge regression on the core.
 
-For corpora far smaller than Wikipedia this departs from the paper: windows are symmetric and skip
-words outside the vocabulary, the smoothing is stronger, and one μ serves all words outside the
-core. For speed, eigenvectors come from subspace iteration and regressions from conjugate gradients.
+For corpora far smaller than Wikipedia, and for topics rather than syntax, this departs from the
+paper: windows are wide and symmetric and skip words outside the vocabulary, the smoothing is
+stronger, and one μ serves all words. The core's own words are regressed too: the descent stops
+early, with short vectors, and this puts all words on one scale. For speed, eigenvectors come from
+subspace iteration and regressions from conjugate gradients.
 """
 
 from collections.abc import Callable
@@ -40,11 +42,11 @@ def psdvec(
     corpus: Corpus,
     dim: int = 100,
     *,
-    window: int = 10,
+    window: int = 20,
     core_size: int = 2000,
     smoothing: float = 0.1,
     ridge: float = 1.0,
-    n_iterations: int = 8,
+    n_iterations: int = 6,
     random_state: int | None = 0,
 ) -> Vectors:
     """A vector for every word of the vocabulary, in its order.
@@ -64,27 +66,25 @@ def psdvec(
     else:
         pairs = window_cooccurrences(corpus, order, n_core, window)
 
-    def targets(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    def targets(start: int) -> tuple[np.ndarray, np.ndarray]:
+        stop = min(start + _BLOCK, n_core if start < n_core else len(order))
         return smoothed_pmi(pairs.block(start, stop), pairs.totals, start, smoothing)
-
-    def blocks(start: int, stop: int) -> tuple[range, list[int]]:
-        starts = range(start, stop, _BLOCK)
-        return starts, [min(first + _BLOCK, stop) for first in starts]
 
     # Threads take whole blocks and BLAS takes none, so the result is the same for any number.
     n_threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(n_threads, 8)) as pool:
-        pmi, weights = map(np.vstack, zip(*pool.map(targets, *blocks(0, n_core)), strict=True))
+        core_targets = list(pool.map(targets, range(0, n_core, _BLOCK)))
+        pmi, weights = map(np.vstack, zip(*core_targets, strict=True))
         cut = np.quantile(weights, _CUT_QUANTILE) or np.float32(1)
         rng = np.random.default_rng(random_state)
         rank = min(dim, max(n_core // 2, 1))
         core = fit_core(pmi, np.minimum(weights / cut, 1), rank, n_iterations, rng)
 
-        def regressed(start: int, stop: int) -> np.ndarray:
-            pmi, weights = targets(start, stop)
-            return regress_on_core(pmi, np.minimum(weights / cut, 1), core, ridge)
+        def regress(block: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            return regress_on_core(block[0], np.minimum(block[1] / cut, 1), core, ridge)
 
-        values = np.vstack([core, *pool.map(regressed, *blocks(n_core, len(order)))])
+        rare = pool.map(lambda start: regress(targets(start)), range(n_core, len(order), _BLOCK))
+        values = np.vstack([*pool.map(regress, core_targets), *rare])
     return Vectors(corpus.vocabulary, values[np.argsort(order)])
 
 

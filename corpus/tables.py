@@ -15,14 +15,15 @@ Names = Sequence[str]
 
 SEPARATORS = ("\t", ",", ";", "|")
 _PREVIEW_ROWS = 60
-_COMMENT = re.compile(r"^#(?:[# ].*)?$", re.MULTILINE)
+_MAX_TITLE_ROWS = 5
+_COMMENT = re.compile(r"^[#%](?:[#% ].*)?$", re.MULTILINE)
 _WEIGHT = re.compile(r"[-+.,\deE]*|\{.*")  # The braces are NetworkX's edge attributes.
 _OTHER_NAMES = {
     "source": ("from", "src", "citing", "from node id", "source id", "citing id", "from id"),
     "target": ("to", "dst", "cited", "to node id", "target id", "cited id", "to id"),
-    "head": ("subject", "source", "from", "head id", "head entity"),
-    "relation": ("predicate", "property", "rel", "type", "relation id", "relationship"),
-    "tail": ("object", "target", "to", "tail id", "tail entity"),
+    "head": ("subject", "h", "source", "from", "head id", "head entity"),
+    "relation": ("predicate", "r", "property", "rel", "type", "relation id", "relationship"),
+    "tail": ("object", "t", "target", "to", "tail id", "tail entity"),
     "entity": ("id", "entity id"),
     "alias": ("aliases", "name", "label", "mention", "surface form"),
 }
@@ -69,21 +70,30 @@ def read_table(
     *,
     encoding: str | None = None,
     separator: str | None = None,
-    weighted: bool = False,
 ) -> dict[str, list[str]]:
     """Read `columns` of a table as `{column: [a string per row]}`, in the order of `columns`.
 
     `path` is delimited text (tabs, commas, semicolons, bars or spaces; gzip, bzip2 or xz too),
     xlsx, JSON Lines, Parquet or a DataFrame. A header that names every column, in any order and
     case or by a usual synonym ("subject" for "head"), picks them out. Otherwise the table must have
-    just these columns, in this order; if `weighted`, numbers may follow them. Blank rows, a title
-    above the table and "# comments" are skipped, and cells are stripped. An empty cell or a row of
-    another width is a ValueError that names the row.
+    just these columns, in this order. Blank rows, a title above the table and "# comments" are
+    skipped, and cells are stripped. An empty cell or a row of another width is a ValueError that
+    names the row.
 
         heads, relations, tails = read_table("train.tsv", ("head", "relation", "tail")).values()
     """
-    wanted = [(column, *_OTHER_NAMES.get(column, ())) for column in columns]
-    table = load_table(path, wanted, encoding=encoding, separator=separator, edge_list=True)
+    table = load_edge_list(path, columns, encoding=encoding, separator=separator)
+    return pick_columns(table, columns)
+
+
+def load_edge_list(path: Any, columns: Names, **options: str | None) -> Table:
+    """`load_table` for a table of ids that may lack a header."""
+    return load_table(path, _with_synonyms(columns), edge_list=True, **options)
+
+
+def pick_columns(table: Table, columns: Names, weighted: bool = False) -> dict[str, list[str]]:
+    """`columns` by name, or else by position. If `weighted`, a column of numbers may follow."""
+    wanted = _with_synonyms(columns)
     found = [table.find(names) for names in wanted] if table.headed else [None]
     positions = [position for position in found if position is not None]
     if len(positions) < len(columns):
@@ -123,27 +133,30 @@ def load_table(
     if suffix in (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf"):
         raise ValueError(f"{name}: {suffix} files are not read. Save it as xlsx, CSV or text.")
     text = read_text(source, encoding)
-    lines = (_COMMENT.sub("", text) if edge_list and "#" in text else text).split("\n")
+    lines = (_COMMENT.sub("", text) if edge_list else text).split("\n")
     separator = _given_separator(separator) or _choose_separator(lines, wanted, edge_list)
     return _grid_table(name, cells.split_lines(lines, separator, name), wanted)
 
 
 def header_row(rows: Rows, wanted: Sequence[Names]) -> int | None:
-    """The row near the top that names every wanted column and is no title or line of data."""
-    keys = [set(map(_key, names)) for names in wanted]
-    widths = [sum(map(bool, map(str.strip, row))) for row in rows[:_PREVIEW_ROWS]]
-    matches = [
-        index
-        for index, row in enumerate(rows[:_PREVIEW_ROWS])
-        if all(names.intersection(_key(cell) for cell in row if len(cell) < 200) for names in keys)
-        and sum(width >= widths[index] for width in widths[:index]) <= _title_rows(widths[index])
-    ]
-    return max(matches, key=widths.__getitem__, default=None)
+    """The widest row near the top that names every wanted column, unless it looks like data."""
+    rows = rows[:_PREVIEW_ROWS]
+    widths = [max((i for i, cell in enumerate(row, 1) if cell.strip()), default=0) for row in rows]
+
+    def is_header(index: int) -> bool:
+        keys = {_key(cell) for cell in rows[index] if len(cell) < 200}
+        # A title may be as wide as the header ("Exported:,3 May"), but so is the real header
+        # above a cell that happens to say "Abstract". Only the first choice of names outranks it.
+        as_wide = sum(width >= widths[index] for width in widths[:index])
+        if all(_key(names[0]) in keys for names in wanted):
+            return as_wide <= _MAX_TITLE_ROWS
+        return as_wide == 0 and all(keys.intersection(map(_key, names)) for names in wanted)
+
+    return max(filter(is_header, range(len(rows))), key=widths.__getitem__, default=None)
 
 
-def _title_rows(width: int) -> int:
-    """How many rows as wide as the header may stand above it, such as "Exported:, 3 May"."""
-    return 5 if width <= 2 else 1
+def _with_synonyms(columns: Names) -> list[Names]:
+    return [(column, *_OTHER_NAMES.get(column, ())) for column in columns]
 
 
 def _key(name: str) -> str:
@@ -170,7 +183,8 @@ def _choose_separator(lines: list[str], wanted: Sequence[Names], edge_list: bool
         return ONE_COLUMN
 
     def evenness(mark: str) -> float:
-        widths = Counter(len(row) for row in previews[mark] if len(row) >= max(2, len(wanted)))
+        fewest = 2 if mark == "\t" else max(2, len(wanted))
+        widths = Counter(len(row) for row in previews[mark] if len(row) >= fewest)
         share = max(widths.values(), default=0) / max(len(previews[mark]), 1)
         # Names hold spaces and commas, but hardly ever tabs.
         return share * {"\t": 2, SPACES: 0.5}.get(mark, 1)
@@ -209,6 +223,10 @@ def _grid_table(name: str, rows: Rows, wanted: Sequence[Names]) -> Table:
         start = widths.index(usual) if usual < 2 else next(i for i, n in enumerate(widths) if n > 1)
     header = top[start]
     numbers = numbers[start:]
+    if len(header) == 1:  # With no other cell on its line, an empty text is written as "".
+        numbers = sorted(
+            {*numbers, *(n for n, row in enumerate(rows, 1) if n > numbers[0] and row == [""])}
+        )
     if headed:  # Files that were joined end to end repeat their header.
         numbers = [number for number in numbers if rows[number - 1] != header]
     body = [rows[number - 1] for number in numbers]

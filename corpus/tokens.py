@@ -119,6 +119,11 @@ class Tokenizer:
             raise ValueError("The tokenizer function must return a list of strings.")
         return tokens
 
+    def cuts_like(self, fitted: "Tokenizer") -> bool:
+        """Whether this gives the tokens that `fitted` gave. If that has lost its function by being
+        saved, any function of the user's is taken to be the one."""
+        return self.custom == fitted.custom and fitted.function in (None, self.function)
+
     def is_stop_word(self, token: str) -> bool:
         """Whether `token` is on the stop list, or joins only such words, as "and/or" does."""
         return self.stop_words.issuperset(fold(token).split("/"))

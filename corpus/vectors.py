@@ -1,8 +1,11 @@
 """Labelled vectors, and the word2vec and GloVe text formats."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import IO
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from topyro.corpus.files import PathLike, atomic_path, format_suffix, open_binar
 from topyro.corpus.tokens import fold
 from topyro.corpus.vocabulary import positions_in
 
+_UNDECODED = re.compile("[\\udc80-\\udcff]")
 _BINARY_ADVICE = (
     "If it is in word2vec's binary format, convert it with gensim: "
     "KeyedVectors.load_word2vec_format(path, binary=True).save_word2vec_format(new_path)."
@@ -47,14 +51,13 @@ class Vectors:
     ) -> "Vectors":
         """Read lines of a label and its numbers, with or without word2vec's header line.
 
-        The file may be compressed, and a label may hold spaces. With `only`, lines of other labels
-        (in any letter case) are skipped unparsed, so a huge file costs little memory.
+        The file may be compressed. A label may hold spaces; one that ends in a decimal number, such
+        as "Web 2.0", needs a tab after it. With `only`, other labels (in any letter case) are left
+        out, so a huge file costs little time and memory.
         """
         if format_suffix(path) == ".bin":
             raise ValueError(f"{path} is not a text file of vectors. {_BINARY_ADVICE}")
         wanted = None if only is None else set(map(fold, only))
-        # A label without spaces is all before the first one, which rules most lines out cheaply.
-        starts = {word.split()[0] for word in wanted or () if word.strip()}
         labels, rows, n_lines = [], [], 0
         with open_binary(path) as file:
             lines = _numbered_lines(file, path, encoding or "utf-8")
@@ -62,11 +65,12 @@ class Vectors:
             n_promised, dim = _layout([line for _, line in top], path)
             for number, line in chain(top[n_promised is not None :], lines):
                 n_lines += 1
-                if wanted is None or fold(line.split(None, 1)[0]) in starts:
-                    label, row = _parse(line, dim, f"{path}, line {number}")
-                    if wanted is None or fold(label) in wanted:
-                        labels.append(label)
-                        rows.append(row)
+                if wanted is not None and _can_skip(line, dim, wanted):
+                    continue
+                label, row = _parse(line, dim, f"{path}, line {number}")
+                if wanted is None or fold(label) in wanted:
+                    labels.append(label)
+                    rows.append(row)
         if n_promised is not None and n_lines < n_promised:
             raise ValueError(
                 f"{path} has {n_lines:,} vectors, but line 1 promises {n_promised:,}. The file may "
@@ -77,13 +81,14 @@ class Vectors:
     def write(self, path: PathLike) -> None:
         """Write word2vec's text format atomically, with digits enough to read back exactly."""
         for label in self.labels:
-            if not label or label != label.strip(" \t") or "\n" in label or "\r" in label:
+            if not label or label != label.strip() or set(label) & set("\t\r\n"):
                 raise ValueError(f"The label {label!r} cannot stand on a line of a vector file.")
-        numbers = " %.9g" * self.values.shape[1]
+        numbers = " ".join(["%.9g"] * self.values.shape[1])
         with atomic_path(path) as temporary, open_binary(temporary, "wb") as file:
             file.write(f"{len(self)} {self.values.shape[1]}\n".encode())
             for label, row in zip(self.labels, self.values, strict=True):
-                file.write(f"{label}{numbers % tuple(row.tolist())}\n".encode())
+                gap = "\t" if _ends_like_a_value(label) else " "
+                file.write(f"{label}{gap}{numbers % tuple(row.tolist())}\n".encode())
 
     def lookup(
         self, labels: Sequence[str], any_case: bool = False
@@ -98,19 +103,18 @@ class Vectors:
         return values, found
 
 
-def _numbered_lines(
-    file: Iterable[bytes], path: PathLike, encoding: str
-) -> Iterator[tuple[int, str]]:
-    for number, data in enumerate(file, 1):
-        try:
-            line = data.decode(encoding).removeprefix("\ufeff").strip(" \t\r\n")
-        except UnicodeDecodeError:
-            raise ValueError(
-                f"{path}, line {number}, is not {encoding} text. Save the file as UTF-8. "
-                f"{_BINARY_ADVICE}"
-            ) from None
-        if line and not line.isspace():
-            yield number, line
+def _numbered_lines(file: IO[bytes], path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
+    # Bytes that do not decode become lone surrogates, so that their line can be named.
+    with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+        for number, line in enumerate(text, 1):
+            if not line.isascii() and _UNDECODED.search(line):
+                raise ValueError(
+                    f"{path}, line {number}, is not {encoding} text. Save the file as UTF-8. "
+                    f"{_BINARY_ADVICE}"
+                )
+            line = line.removeprefix("\ufeff").strip(" \t\n")
+            if line and not line.isspace():
+                yield number, line
 
 
 def _layout(lines: list[str], path: PathLike) -> tuple[int | None, int]:
@@ -146,13 +150,27 @@ def _trailing_numbers(line: str) -> int:
     return next((n for n, field in enumerate(fields) if not _is_number(field)), len(fields))
 
 
+def _ends_like_a_value(label: str) -> bool:
+    """ "Apollo 11" is a label, but "word 0.25" is more likely a line with a number too many."""
+    return any(
+        word[-1].isdigit() and not word.isdecimal() and _is_number(word)
+        for word in label.split()[1:][-1:]
+    )
+
+
+def _can_skip(line: str, dim: int, wanted: set[str]) -> bool:
+    """Whether a line is not wanted and looks sound, which is far quicker to see than to parse."""
+    label, _, numbers = line.partition(" ")
+    sound = numbers.encode().translate(None, b"0123456789.eE+-") == b" " * (dim - 1)
+    return sound and bool(numbers) and fold(label) not in wanted
+
+
 def _parse(line: str, dim: int, where: str) -> tuple[str, np.ndarray]:
     label, *fields = line.rsplit(None, dim)
     if len(fields) == dim - 1 and line[0].isspace():  # GloVe has a no-break space as a word.
         label, fields = line[0], line.split()
-    # "Apollo 11" is a label, but "word 0.25" is a line with a number too many.
-    last = label.split()[1:][-1:]
-    if len(fields) != dim or (last and "." in last[0] and _is_number(last[0])):
+    tab_ends_label = line.count("\t") == 1 and line.startswith(label + "\t")
+    if len(fields) != dim or (_ends_like_a_value(label) and not tab_ends_label):
         raise ValueError(f"{where}, has {_trailing_numbers(line)} numbers instead of {dim}.")
     try:
         row = np.array(fields, np.float32)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 from numbers import Integral, Real
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,23 @@ def positions_in(known: Sequence[str], wanted: Sequence[str], any_case: bool = F
     return np.fromiter(map(index.get, wanted, repeat(-1)), np.int32, len(wanted))
 
 
+def unseen_notes(
+    types: Sequence[str], frequencies: np.ndarray, vocabulary: Sequence[str], tokenizer: Tokenizer
+) -> dict[str, Any]:
+    """Count the words that occur but are not in `vocabulary`, stop words and numbers aside."""
+    outside = np.flatnonzero((frequencies > 0) & (positions_in(vocabulary, types, True) < 0))
+    unseen = [
+        t
+        for t in outside[np.argsort(-frequencies[outside], kind="stable")].tolist()
+        if tokenizer.is_wordlike(types[t]) and not tokenizer.is_stop_word(types[t])
+    ]
+    return {
+        "unseen_words": len(unseen),
+        "unseen_tokens": int(frequencies[unseen].sum()),
+        "unseen_word_examples": [types[t] for t in unseen[:5]],
+    }
+
+
 def check_distinct(names: Sequence[str], what: str) -> None:
     """Refuse repeated names, and show them."""
     if len(set(names)) < len(names):
@@ -80,8 +98,9 @@ def choose_vocabulary(
     if max_words is not None and not (isinstance(max_words, Integral) and max_words >= 1):
         raise ValueError(f"--max-words must be a whole number of at least 1, not {max_words!r}.")
     types, n_docs = stream.types, len(stream)
-    counts = count_matrix(stream.tokens, stream.offsets, len(types))
-    doc_frequency = np.bincount(counts.indices, minlength=len(types))
+    doc_frequency = np.bincount(
+        count_matrix(stream.tokens, stream.offsets, len(types)).indices, minlength=len(types)
+    )
     kept, removed = np.arange(len(types)), {}
 
     def keep(name: str, passes: np.ndarray) -> np.ndarray:
