@@ -3,14 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from topyro.corpus.files import PathLike, check_size, read_bytes, read_text, unix_line_ends
 
-Rows = list[list[str]]
+Rows = Sequence[Sequence[str]]
 NamedColumns = tuple[list[str], Callable[[int], list[str]]]
 
 SPACES = " "
@@ -34,7 +34,7 @@ def split_lines(lines: list[str], separator: str, name: object, limit: int | Non
     """Parse delimited lines; with a `limit`, only the first rows, forgiving stray quotes."""
     if separator == SPACES:
         lines = [" ".join(line.split()) for line in lines[:limit]]
-    rows: Rows = []
+    rows: list[tuple[str, ...]] = []
     reader = csv.reader(
         (line + "\n" for line in lines),
         delimiter=separator,
@@ -44,7 +44,7 @@ def split_lines(lines: list[str], separator: str, name: object, limit: int | Non
     # The csv module's limit on a cell is global, and shorter than many documents.
     previous_limit = csv.field_size_limit(2**31 - 1)
     try:
-        rows.extend(islice(reader, limit))
+        rows.extend(map(tuple, islice(reader, limit)))  # The garbage collector skips tuples.
     except csv.Error:
         if separator in ",;":
             raise ValueError(
@@ -69,7 +69,7 @@ def read_sheets(path: PathLike) -> dict[str, Rows]:
         return text.zfill(len(cell.number_format)) if padded else text
 
     data = io.BytesIO(read_bytes(path))
-    sheets = {}
+    sheets: dict[str, Rows] = {}
     try:
         check_size(sum(member.file_size for member in ZipFile(data).infolist()), path)
         for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:

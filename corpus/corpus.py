@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from topyro.corpus.counts import as_counts, move_columns
-from topyro.corpus.documents import as_ids, as_texts, load_documents
+from topyro.corpus.documents import as_ids, as_texts, read_documents
 from topyro.corpus.links import LINK_NOTES, links_from_rows, read_links
 from topyro.corpus.mentions import Aliases, Mentions, as_mentions, link_counts, link_stream
 from topyro.corpus.tokens import Tokenizer, TokenStream, count_matrix
@@ -74,12 +74,14 @@ class Corpus:
         Columns called `id` and `text` are found by themselves, and so is the separator.
         `encoding` (UTF-8 by default) applies to every file. See `from_texts` for the rest.
         """
-        ids, texts, unused = load_documents(source, text_column, id_column, encoding, separator)
-        if unused and links is not None and not sparse.issparse(links):
-            raise ValueError(
-                "Links need ids, but the documents have no column called 'id'. Name one of "
-                f"{', '.join(map(repr, unused[:12]))} with --id-column, or add an id column."
-            )
+        ids, texts = read_documents(
+            source,
+            text_column=text_column,
+            id_column=id_column,
+            encoding=encoding,
+            separator=separator,
+            for_links=links is not None and not sparse.issparse(links),
+        )
         pairs, link_notes = (
             (None, {}) if links is None else read_links(links, ids, encoding=encoding)
         )

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from topyro.corpus import cells, files
 from topyro.corpus.tables import Table, header_row, load_table
@@ -16,12 +16,7 @@ ID_NAMES = ("id", "doc id", "document id", "paper id", "article id")
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", ".tex", "")
 
 
-class Documents(NamedTuple):
-    """`unused_columns` lists the other columns of a table in which no id column was found."""
-
-    ids: tuple[str, ...]
-    texts: tuple[str, ...]
-    unused_columns: tuple[str, ...] = ()
+Documents = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def read_documents(
@@ -31,23 +26,13 @@ def read_documents(
     id_column: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    for_links: bool = False,
+) -> Documents:
     """Read `(ids, texts)` from a table, a DataFrame, a file of one document per line or a folder.
 
-    Without an id column, ids are row numbers from 0, a DataFrame's index, or file names.
+    Without an id column, ids are row numbers from 0, a DataFrame's index, or file names. If the
+    ids are `for_links`, row numbers do not stand in while another column might hold the real ids.
     """
-    ids, texts, _ = load_documents(source, text_column, id_column, encoding, separator)
-    return ids, texts
-
-
-def load_documents(
-    source: Any,
-    text_column: str | None,
-    id_column: str | None,
-    encoding: str | None,
-    separator: str | None,
-) -> Documents:
-    """`read_documents`, and what `Corpus.read` needs to tell whether links can be trusted."""
     names = (text_column,) if text_column else TEXT_NAMES
     if isinstance(source, str | os.PathLike):
         if Path(source).is_dir():
@@ -66,21 +51,10 @@ def load_documents(
     texts = tuple(table.column(text_position))
     if not texts:
         raise ValueError(f"{table.name} has a header but no documents.")
-    id_position = table.find((id_column,) if id_column else ID_NAMES)
-    if id_position is not None:
-        return Documents(as_ids(table.filled(id_position, "id"), len(texts)), texts)
-    index = getattr(source, "index", None) if hasattr(source, "iloc") else None
-    if id_column and id_column != getattr(index, "name", None):
-        raise ValueError(
-            f"{table.name} has no column {id_column!r} (--id-column): "
-            f"its columns are {table.shown_header()}."
-        )
-    if index is not None and (index.name or index.tolist() != list(range(len(texts)))):
-        return Documents(
-            as_ids(index if index.is_unique or index.name else None, len(texts)), texts
-        )
-    others = tuple(name for i, name in enumerate(table.header) if i != text_position)
-    return Documents(as_ids(None, len(texts)), texts, others)
+    ids = _find_ids(table, id_column, source.index if hasattr(source, "iloc") else None)
+    if ids is None and for_links:
+        _refuse_hidden_ids(table, text_position)
+    return as_ids(ids, len(texts)), texts
 
 
 def as_ids(ids: Iterable[Any] | None, n_docs: int) -> tuple[str, ...]:
@@ -129,7 +103,33 @@ def _from_lines(lines: list[str], path: files.PathLike) -> Documents:
             f"Every line of {path} starts with a word and a tab, so it seems to be a table. Add a "
             "header that calls its columns id and text, or name yours with --text-column."
         )
-    return Documents(as_ids(None, len(lines)), tuple(lines))
+    return as_ids(None, len(lines)), tuple(lines)
+
+
+def _find_ids(table: Table, id_column: str | None, index: Any) -> Iterable[Any] | None:
+    """The id column, or else a DataFrame's `index` if that says more than the row number."""
+    position = table.find((id_column,) if id_column else ID_NAMES)
+    if position is not None:
+        return table.filled(position, "id")
+    if id_column and id_column != getattr(index, "name", None):
+        raise ValueError(
+            f"{table.name} has no column {id_column!r} (--id-column): "
+            f"its columns are {table.shown_header()}."
+        )
+    if index is None or index.name:
+        return index
+    return index if index.is_unique and index.tolist() != list(range(len(index))) else None
+
+
+def _refuse_hidden_ids(table: Table, text_position: int) -> None:
+    for position, name in enumerate(table.header):
+        values = table.column(position)
+        distinct = len(set(values)) == len(values) and all(values)
+        if distinct and position != text_position and tuple(values) != as_ids(None, len(values)):
+            raise ValueError(
+                f"Links need ids, but {table.name} has no column called 'id'. If {name!r} or "
+                "another column holds them, name it with --id-column; otherwise add one."
+            )
 
 
 def _has_header(lines: list[str]) -> bool:
@@ -185,4 +185,4 @@ def _read_folder(folder: Path, encoding: str | None) -> Documents:
         texts.append(files.read_text(path, encoding))
         size += len(texts[-1])
         files.check_size(size, folder)
-    return Documents(as_ids(paths.values(), len(paths)), tuple(texts))
+    return as_ids(paths.values(), len(paths)), tuple(texts)

@@ -34,7 +34,7 @@ class Table:
     """Columns of strings under a header. If `headed` is false, `header` is the first data row."""
 
     name: str
-    header: list[str]
+    header: Sequence[str]
     column: Callable[[int], list[str]]
     row_numbers: Sequence[int] | None = None
     headed: bool = True
@@ -93,15 +93,16 @@ def load_edge_list(path: Any, columns: Names, **options: str | None) -> Table:
 
 def pick_columns(table: Table, columns: Names, weighted: bool = False) -> dict[str, list[str]]:
     """`columns` by name, or else by position. If `weighted`, a column of numbers may follow."""
-    wanted = _with_synonyms(columns)
-    found = [table.find(names) for names in wanted] if table.headed else [None]
+    found = [table.find(names) for names in _with_synonyms(columns)] if table.headed else []
     positions = [position for position in found if position is not None]
     if len(positions) < len(columns):
         first = int(table.header[0] == "")  # pandas and R write row labels under an empty name.
         positions = list(range(first, first + len(columns)))
         surplus = table.header[first + len(columns) :]
         harmless = not any(surplus) or (weighted and _WEIGHT.fullmatch(surplus[0].strip()))
-        if len(table.header) <= positions[-1] or not harmless:
+        # "head, tail, kind" is a header in another order, not a row of data.
+        half_named = len(set(map(_key, table.header)) & set(columns)) > 1
+        if len(table.header) <= positions[-1] or not harmless or half_named:
             raise ValueError(
                 f"{table.name} needs the {len(columns)} columns {', '.join(columns)}, but its "
                 f"first row is {table.shown_header()}. Add a header with those names."
@@ -225,7 +226,7 @@ def _grid_table(name: str, rows: Rows, wanted: Sequence[Names]) -> Table:
     numbers = numbers[start:]
     if len(header) == 1:  # With no other cell on its line, an empty text is written as "".
         numbers = sorted(
-            {*numbers, *(n for n, row in enumerate(rows, 1) if n > numbers[0] and row == [""])}
+            {*numbers, *(n for n, row in enumerate(rows, 1) if n > numbers[0] and row == ("",))}
         )
     if headed:  # Files that were joined end to end repeat their header.
         numbers = [number for number in numbers if rows[number - 1] != header]

@@ -45,7 +45,7 @@ class TokenStream:
         lengths = np.diff(self.offsets)[rows]
         offsets = _offsets(lengths)
         positions = np.repeat(self.offsets[rows] - offsets[:-1], lengths)
-        positions += np.arange(len(positions))
+        positions += np.arange(len(positions), dtype=np.int32)
         return TokenStream(self.types, self.tokens[positions], offsets)
 
 
@@ -108,7 +108,7 @@ class Tokenizer:
                 "vocabulary=model.vocabulary_) in place of plain texts."
             )
         # Text repeats itself, so the costly rules run once per distinct run of non-space.
-        chunks = _number(map(str.split, texts))
+        chunks = _split_at_spaces(texts)
         words = _split_chunks(chunks.types).subset(chunks.tokens)
         return TokenStream(words.types, words.tokens, words.offsets[chunks.offsets])
 
@@ -147,7 +147,7 @@ class Tokenizer:
 
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    return np.cumsum(np.insert(lengths, 0, 0), dtype=np.int32)
 
 
 def _number(documents: Iterable[Iterable[str]]) -> TokenStream:
@@ -157,11 +157,26 @@ def _number(documents: Iterable[Iterable[str]]) -> TokenStream:
     for document in documents:
         tokens.fromlist(list(map(numbers.__getitem__, document)))
         offsets.append(len(tokens))
-    return TokenStream(tuple(numbers), np.asarray(tokens, np.int32), np.array(offsets))
+    return TokenStream(tuple(numbers), np.asarray(tokens, np.int32), np.array(offsets, np.int32))
+
+
+def _split_at_spaces(texts: Iterable[str]) -> TokenStream:
+    """Cut at ASCII white space and number the pieces, in Arrow for twice the speed of a dict."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    encoded = [text.encode(errors="replace") for text in texts]
+    # `pa.array` would import pandas, which takes longer than tokenising most corpora.
+    buffers = np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded)
+    strings = pa.LargeStringArray.from_buffers(len(encoded), *map(pa.py_buffer, buffers))
+    pieces = compute.ascii_split_whitespace(strings, memory_pool=pa.system_memory_pool())
+    numbered = compute.dictionary_encode(pieces.values, memory_pool=pa.system_memory_pool())
+    tokens, offsets = np.from_dlpack(numbered.indices), np.from_dlpack(pieces.offsets)
+    return TokenStream(tuple(numbered.dictionary.to_pylist()), tokens, offsets)
 
 
 def _split_chunks(chunks: tuple[str, ...]) -> TokenStream:
-    """Apply the built-in rule to strings without white space, each as a document."""
+    """Apply the built-in rule to strings without line breaks, each as a document."""
     text = "\n".join(["", *map(fold, chunks), ""])
     text = _BRACED_LETTER.sub(r"\1", _LATEX_ACCENT.sub("", text.replace("$-", "-")))
     text = _POSSESSIVE.sub("", _LATEX_COMMAND.sub(" ", text))
@@ -170,7 +185,7 @@ def _split_chunks(chunks: tuple[str, ...]) -> TokenStream:
     found = _number([_word_pattern(text).findall(text)])
     breaks = np.flatnonzero(found.tokens == 0)
     tokens = found.tokens[found.tokens > 0] - 1
-    return TokenStream(found.types[1:], tokens, breaks - np.arange(len(breaks)))
+    return TokenStream(found.types[1:], tokens, _offsets(np.diff(breaks) - 1))
 
 
 def _word_pattern(text: str) -> re.Pattern[str]:

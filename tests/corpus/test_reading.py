@@ -154,6 +154,11 @@ def test_links_are_not_matched_to_row_numbers_when_a_column_may_hold_the_ids(wri
         Corpus.read(write("a.csv", "paper,text\n1,aa\n2,bb\n3,cc\n"), write("b.csv", "1,2\n"))
 
 
+def test_links_go_by_row_number_when_no_column_can_hold_ids():
+    frame = pd.DataFrame({"text": ["aa", "bb", "cc"], "label": [1, 1, 2]})
+    assert Corpus.read(frame, [(2, 0)]).links.tolist() == [[0, 2]]
+
+
 def test_the_size_limit_counts_uncompressed_bytes(write, monkeypatch):
     monkeypatch.setattr(files, "MAX_INPUT_BYTES", 1000)
     with pytest.raises(ValueError, match="limit"):
@@ -194,6 +199,7 @@ def test_tables_with_and_without_a_header(write, content):
     [
         ("a\tr\tb\nc\td\n", "row 2"),
         ("a\tr\tb\nc\t\td\n", "row 2, has no relation"),
+        ("head,tail,kind\na,b,r\n", "needs the 3 columns"),
         ("a\tr\tb\t-1\n", "needs the 3 columns"),
         ("New York\tUSA\nParis\tFrance\n", "needs the 3 columns"),
     ],
