@@ -11,7 +11,7 @@ from topyro.inference.gibbs import VectorMentions, sample_chains
 from topyro.inference.gibbs_chain import ChainState, minka_update, unroll
 from topyro.inference.gibbs_entities import draw_von_mises_fisher
 from topyro.inference.gibbs_lanes import lane_table
-from topyro.inference.gibbs_sweeps import EntityTable, sweep_mentions
+from topyro.inference.gibbs_sweeps import EntityTable, point_mentions, sweep_mentions, sweep_words
 
 # The last document has a mention but no words. Unequal priors tell the topics apart.
 COUNTS = np.array([[2, 1, 0], [0, 1, 1], [0, 0, 0]])
@@ -124,6 +124,56 @@ def test_topics_in_several_blocks_of_lanes_match_the_enumerated_posterior():
     (chain,) = sample(counts, 37, alpha=alpha, beta=beta, n_sweeps=n_sweeps)
     exact = exact_means("lda", counts, alpha, beta)["word_topic"]
     assert (abs(chain.word_topic - exact) < 6 * np.sqrt(exact / n_sweeps)).all()
+
+
+@pytest.mark.parametrize("unused_words_beta", [0.01, 3, 300])
+@pytest.mark.parametrize("pointed_at", [False, True])
+def test_one_sweep_of_words_is_the_product_of_exact_conditionals(pointed_at, unused_words_beta):
+    """Independent sweeps make a sharp test. A small Σβ forces rejections, a large one few."""
+    n, counts, start = 20_000, np.array([[2, 1, 0]]), np.array([0, 1, 1], np.uint32)
+    beta = np.array([[0.6, 0.3, unused_words_beta], [0.4, 0.9, unused_words_beta]])
+    words, logs = unroll(sparse.csr_array(counts)), np.log([[1, 0.6], [0.3, 1]])
+    state = ChainState(words, flat(counts, 2), ALPHA, beta.T, None, np.random.default_rng(0))
+
+    def tables(topics):
+        return tabulate(words.doc, topics, 1, 2), tabulate(words.item, topics, 3, 2)
+
+    def log_joint(topics):
+        doc_topic, word_topic = tables(topics)
+        mentions = pointed_at * (2 * logs[0, topics[0]] + logs[1, topics[0]])
+        return log_polya(doc_topic, ALPHA) + log_polya(word_topic.T, beta) + mentions
+
+    def transition(end):
+        options = [[[*end[:i], k, *start[i + 1 :]] for k in range(2)] for i in range(3)]
+        conditionals = special.softmax(np.apply_along_axis(log_joint, 2, options), axis=1)
+        return conditionals[range(3), end].prod()
+
+    before = lane_table(1, 2, np.int32), lane_table(3, 2, np.int32), np.array([1, 2], np.int32)
+    before[0][:, :2], before[1][:, :2] = tables(start)
+    pointers = None
+    if pointed_at:  # three mentions with topic 0, which only the first word has
+        table = EntityTable(lane_table(2, 2, np.float32), logs)
+        table.likelihood[:, :2] = np.exp(logs)
+        mentions = unroll(sparse.csr_array([[2, 1]])), np.zeros(3, np.uint32)
+        pointers, _ = point_mentions(*mentions, words, start, before[0], table, np.uint64(0))
+    seen = np.zeros((2, 2, 2))
+    for key in np.random.default_rng(0).integers(2**64, size=n, dtype=np.uint64):
+        topics = start.copy()
+        sweep_words(words, topics, *map(np.copy, before), state.priors, pointers, key)
+        seen[tuple(topics)] += 1
+    expected = [n * transition(end) for end in np.ndindex(seen.shape)]
+    assert stats.chisquare(seen.ravel(), expected).pvalue > 0.001
+
+
+def test_a_mention_points_uniformly_at_its_documents_words_of_its_topic():
+    words, word_topics = unroll(sparse.csr_array([[2], [5]])), np.uint32([1, 0, 1, 0, 1, 0, 1])
+    doc_topic = tabulate(words.doc, word_topics, 2, 16).astype(np.int32)
+    mentions = unroll(sparse.csr_array([[0], [9000]])), np.ones(9000, np.uint32)
+    table = EntityTable(lane_table(1, 2, np.float32), np.zeros((1, 2)))
+    _, targets = point_mentions(*mentions, words, word_topics, doc_topic, table, np.uint64(0))
+    pointed_at, times = np.unique(targets, return_counts=True)
+    assert pointed_at.tolist() == [2, 4, 6]
+    assert stats.chisquare(times).pvalue > 0.001
 
 
 @pytest.mark.parametrize("offset", [0, -200])
