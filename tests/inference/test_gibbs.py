@@ -111,9 +111,10 @@ def sample(counts, n_topics=2, n_chains=1, **settings):
 @pytest.mark.parametrize("variant", ["lda", "a", "b"])
 def test_means_match_the_enumerated_posterior(variant):
     (chain,) = sample(COUNTS, alpha=ALPHA, beta=BETA, entities=entities(variant), n_sweeps=40_000)
-    # Across seeds, the standard deviation of these means is about 0.01.
+    # Across seeds, these means' standard deviation is about 0.01; for a's doc_topic, 0.02.
     for name, mean in exact_means(variant).items():
-        np.testing.assert_allclose(getattr(chain, name), mean, atol=0.035, err_msg=name)
+        tolerance = 0.07 if (variant, name) == ("a", "doc_topic") else 0.035
+        np.testing.assert_allclose(getattr(chain, name), mean, atol=tolerance, err_msg=name)
 
 
 def test_topics_in_several_blocks_of_lanes_match_the_enumerated_posterior():
@@ -176,17 +177,20 @@ def test_a_mention_points_uniformly_at_its_documents_words_of_its_topic():
     assert stats.chisquare(times).pvalue > 0.001
 
 
+@pytest.mark.parametrize("in_counts", [False, True])
 @pytest.mark.parametrize("offset", [0, -200])
-def test_a_mention_follows_its_conditional_even_where_float32_underflows(offset):
-    n, rng = 50_000, np.random.default_rng(0)
-    doc_topic, likelihood = lane_table(1, 20, np.int32), lane_table(1, 20, np.float32)
-    doc_topic[0, 1:20] = rng.integers(1, 5, 19)
-    logs = np.concatenate([[0], offset - rng.uniform(0, 2, 19)])[None]
-    likelihood[:, :20] = np.exp(logs)
-    topics, alpha = np.zeros(n, np.uint32), np.zeros_like(likelihood)
-    mentions, table = unroll(sparse.csr_array([[n]])), EntityTable(likelihood, logs)
-    sweep_mentions(mentions, topics, doc_topic, alpha, table, False, np.uint64(1))
-    expected = n * special.softmax(np.log(doc_topic[0, 1:20]) + logs[0, 1:])
+def test_a_mention_follows_its_conditional_even_where_float32_underflows(offset, in_counts):
+    n, own_topic, rng = 50_000, 17, np.random.default_rng(0)
+    doc_topic, (alpha, likelihood) = lane_table(n, 20, np.int32), lane_table(2, 20, np.float32)
+    others, alpha[1:20] = rng.integers(1, 5, 19), in_counts * rng.uniform(0, 2, 19)
+    doc_topic[:, 1:20] = others
+    doc_topic[:, own_topic] += in_counts
+    logs = np.concatenate([[0], offset - rng.uniform(0, 2, 19)])
+    likelihood[:20] = np.exp(logs)
+    mentions, topics = unroll(sparse.csr_array(np.ones((n, 1)))), np.full(n, own_topic, np.uint32)
+    table = EntityTable(likelihood[None], logs[None])
+    sweep_mentions(mentions, topics, doc_topic, alpha[None], table, in_counts, np.uint64(1))
+    expected = n * special.softmax(np.log(others + alpha[1:20]) + logs[1:])
     assert stats.chisquare(np.bincount(topics)[1:], expected).pvalue > 0.001
 
 
