@@ -1,4 +1,4 @@
-"""Path-constraint resource allocation (Lin et al., 2015): how far a two-step path can be trusted."""
+"""Path-constraint resource allocation (Lin et al., 2015): how reliable a two-step path is."""
 
 import numba
 import numpy as np

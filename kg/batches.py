@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     relations: NDArray[np.int32]  # chunks
     tails: NDArray[np.int32]  # chunks × chunk size
     real: NDArray[np.bool_]  # chunks × chunk size; False where a chunk was padded
+    directed: NDArray[np.bool_]  # chunks; False where the relation mostly holds both ways
     negatives: NDArray[np.int32]  # candidate tails, shared by the whole batch
 
 
@@ -45,11 +46,20 @@ def chunk_size(relations: NDArray[np.int32], largest: int) -> int:
     return size
 
 
+def directed_relations(triples: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """For each relation, whether most of its triples lack their reverse."""
+    by_relation = triples[np.argsort(triples[:, 1])].astype(np.int64)
+    groups = np.split(by_relation, np.bincount(triples[:, 1]).cumsum()[:-1])
+    return np.array(
+        [np.isin(t << 32 | h, h << 32 | t).mean() < 0.5 for h, _, t in map(np.transpose, groups)]
+    )
+
+
 def rounds(
     triples: NDArray[np.int32], n_entities: int, n_negatives: int, rng: np.random.Generator
 ) -> Iterator[Batch]:
     """Yield round after round of equal shape: an epoch, or several when the graph is small."""
-    relations = triples[:, 1]
+    relations, directed = triples[:, 1], directed_relations(triples)
     batch_size = int(np.clip(len(triples) // 16, 16, LARGEST_BATCH))
     size = chunk_size(relations, min(batch_size, LARGEST_CHUNK))
     width = batch_size // size
@@ -66,6 +76,7 @@ def rounds(
             negatives = np.tile(np.arange(n_entities, dtype=np.int32), (len(rows), 1))
         else:
             negatives = rng.integers(n_entities, size=(len(rows), n_negatives), dtype=np.int32)
+        kinds = relations[rows[..., 0]]
         yield Batch(
-            triples[rows, 0], relations[rows[..., 0]], triples[rows, 2], rows != PADDING, negatives
+            triples[rows, 0], kinds, triples[rows, 2], rows != PADDING, directed[kinds], negatives
         )

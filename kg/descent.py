@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
@@ -12,6 +13,8 @@ from topyro.kg.batches import Batch
 from topyro.kg.methods import Method
 from topyro.kg.paths import RECURRENCE_RATE, Paths, path_loss
 from topyro.kg.scores import Scalar, score_all
+
+HEAD_WEIGHT = 0.03  # more raises TransE's MRR and lowers its Hits@10
 
 
 class Tables(NamedTuple):
@@ -25,24 +28,35 @@ class Tables(NamedTuple):
 class State(NamedTuple):
     tables: Tables
     squares: Tables  # Adagrad's sum of mean squared gradients, for each row
+    average: Tables  # of the tables at the end of each round, leaning to the later ones
+    n_rounds: Array
 
 
 def initial_state(tables: Tables) -> State:
     """A copy of `tables` on the device, with nothing accumulated."""
-    tables = jax.tree.map(jnp.array, tables)
-    return State(tables, jax.tree.map(lambda table: jnp.zeros(len(table), table.dtype), tables))
+    squares = jax.tree.map(lambda table: np.zeros(len(table), table.dtype), tables)
+    return jax.tree.map(jnp.array, State(tables, squares, tables, np.int32(0)))
 
 
 def triple_loss(method: Method, n_entities: int, rows: Tables, batch: Batch) -> Scalar:
-    """−Σ log softmax(true tail) over the batch, plus the penalty."""
+    """−Σ log softmax(true tail) over the batch, plus the penalty.
+
+    The softmax runs over all entities, and the shared negatives estimate its normaliser. The head
+    itself joins them: it is the likeliest wrong answer, and a uniform draw rarely finds it. It
+    stays out for a symmetric relation, where no translation can put both ends before each other.
+    """
     size = batch.heads.size
     heads, tails, negatives = jnp.split(rows.entities, [size, 2 * size])
     heads, tails = heads.reshape(*batch.heads.shape, -1), tails.reshape(*batch.heads.shape, -1)
     relations = jax.tree.map(lambda table: table[: len(heads)], rows.relations)
 
-    true = jax.vmap(jax.vmap(method.score, (0, None, 0)))(heads, relations, tails)
+    pairwise = jax.vmap(jax.vmap(method.score, (0, None, 0)))
+    true, itself = pairwise(heads, relations, tails), pairwise(heads, relations, heads)
     others = jax.vmap(partial(score_all, method.score), (0, 0, None))(heads, relations, negatives)
     rest = jax.nn.logsumexp(others, axis=-1) + jnp.log(n_entities / len(negatives))
+    rest = jnp.where(
+        batch.directed[:, None], jnp.logaddexp(rest, itself + jnp.log(HEAD_WEIGHT)), rest
+    )
     losses = optax.losses.sigmoid_binary_cross_entropy(true - rest, 1.0)
     penalties = cubes(heads) + cubes(tails) + cubes(jax.tree.leaves(relations)[0])[:, None]
     return jnp.sum(batch.real * (losses + method.penalty * penalties))
@@ -68,7 +82,7 @@ def adagrad(
 
 def step(method: Method, state: State, data: tuple[Batch, Paths | None]) -> tuple[State, Scalar]:
     """Gather a batch's rows, differentiate with respect to them, and scatter the update back."""
-    (tables, squares), (batch, paths) = state, data
+    tables, (batch, paths) = state.tables, data
 
     def loss(rows: Tables) -> Scalar:
         total = triple_loss(method, len(tables.entities), rows, batch)
@@ -85,8 +99,9 @@ def step(method: Method, state: State, data: tuple[Batch, Paths | None]) -> tupl
     rates = Tables(method.learning_rate, method.relation_rate, RECURRENCE_RATE)
     index, rates = jax.tree.broadcast(index, tables), jax.tree.broadcast(rates, tables)
     value, gradient = jax.value_and_grad(loss)(jax.tree.map(lambda t, i: t[i], tables, index))
-    updated = jax.tree.map(adagrad, tables, squares, index, gradient, rates)
-    return State(*jax.tree.transpose(jax.tree.structure(tables), None, updated)), value
+    updated = jax.tree.map(adagrad, tables, state.squares, index, gradient, rates)
+    tables, squares = jax.tree.transpose(jax.tree.structure(tables), None, updated)
+    return state._replace(tables=tables, squares=squares), value
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -95,4 +110,7 @@ def descend(
 ) -> tuple[State, Scalar]:
     """Take a round of steps, using up `state`. Returns the new one and a triple's mean loss."""
     state, losses = jax.lax.scan(partial(step, method), state, (batches, paths))
+    # Rare hard negatives keep the rows jittering, so their average ranks better than any one round.
+    average = optax.incremental_update(state.tables, state.average, 3 / (state.n_rounds + 3))
+    state = state._replace(average=average, n_rounds=state.n_rounds + 1)
     return state, losses.sum() / batches.real.sum()

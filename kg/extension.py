@@ -91,7 +91,7 @@ def phrase_index(aliases: Aliases) -> PhraseIndex:
 
 
 def link_words(words: Parse, index: PhraseIndex) -> list[str | None]:
-    """Each word's entity: the longest alias from left to right, whose last word may be inflected."""
+    """Each word's entity: the longest alias, left to right, whose last word may be inflected."""
     forms = [pieces(word.form) for word in words]
     linked: list[str | None] = []
     while (start := len(linked)) < len(words):

@@ -2,10 +2,11 @@
 
 import csv
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from topyro.corpus.vocabulary import positions_in
 
 Triple = tuple[str, str, str]
 COLUMNS = ("head", "relation", "tail")
+_NEEDS_QUOTES = re.compile(r'^#|["\t\r\n]')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,15 +71,18 @@ class Graph:
         return f"{len(self):,} triples, {sizes}"
 
     def write(self, path: PathLike) -> None:
-        """Write a triple a line, atomically: tab-separated, or with commas if `path` is a .csv."""
+        """Write tab-separated triples atomically, compressed if the suffix says so."""
         check_output_format(path)
-        separator = "," if format_suffix(path) == ".csv" else "\t"
+        # Bare lines are what other programs expect, but would not read back with names like these.
+        quoted = any(map(_NEEDS_QUOTES.search, self.entities + self.relations))
         with (
             atomic_path(path) as temporary,
             open_binary(temporary, "wb") as file,
             io.TextIOWrapper(file, encoding="utf-8", newline="") as text,
         ):
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerows(self)
+            quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+            writer = csv.writer(text, delimiter="\t", lineterminator="\n", quoting=quoting)
+            writer.writerows(chain([COLUMNS] if quoted else [], self))
 
     def relation_counts(self) -> Counter[str]:
         """How many triples each relation has."""
@@ -105,9 +110,9 @@ def require_overlap(graph: Graph, held_out: Graph, role: str) -> None:
 
 
 def check_output_format(path: PathLike) -> None:
-    """Refuse a name that promises a format other than delimited text."""
-    if format_suffix(path) in (".xlsx", ".parquet", ".json", ".jsonl"):
-        raise ValueError(f"Triples are written as text. End {path} in .tsv or .csv.")
+    """Refuse a name that promises a format other than tab-separated text."""
+    if format_suffix(path) in (".csv", ".xlsx", ".parquet", ".json", ".jsonl"):
+        raise ValueError(f"Triples are written with tabs. End {path} in .tsv or .tsv.gz.")
 
 
 def both_directions(triples: NDArray[np.int32], n_relations: int) -> NDArray[np.int32]:

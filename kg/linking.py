@@ -34,7 +34,8 @@ def aliases_for(
         found = name_aliases(entities)
         if not found:
             raise ValueError(
-                f"Entities such as {_examples(entities)} have no names to look for in text. {WHAT_TO_SUPPLY}"
+                f"Entities such as {_examples(entities)} have no names to look for in text. "
+                + WHAT_TO_SUPPLY
             )
         return found
     if isinstance(aliases, str) and aliases.lower() == "wordnet":
@@ -43,8 +44,8 @@ def aliases_for(
     if not (found := table.restricted(entities)):
         raise ValueError(
             f"The alias table names none of the entities: it has {_examples(table.entities)}, and "
-            f"the graph has {_examples(entities)}. Its columns are entity, then alias. Check letter "
-            "case and leading zeros."
+            f"the graph has {_examples(entities)}. Its columns are entity, then alias. Check "
+            "letter case and leading zeros."
         )
     return found
 

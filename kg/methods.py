@@ -1,7 +1,7 @@
 """The seven methods: a score, how its relations start, and its defaults."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,9 @@ def small_vectors(rng: np.random.Generator, shape: Shape) -> Table:
     return 0.01 * rng.standard_normal(shape, dtype=np.float32)
 
 
-def unit_scalings(rng: np.random.Generator, shape: Shape) -> Table:
+def scalings(rng: np.random.Generator, shape: Shape) -> Table:
     """Random vectors with coordinates of order one, for relations that multiply."""
-    return rng.standard_normal(shape, dtype=np.float32)
+    return 2 * rng.standard_normal(shape, dtype=np.float32)
 
 
 def hyperplanes(rng: np.random.Generator, shape: Shape) -> tuple[Table, Table]:
@@ -30,7 +30,7 @@ def hyperplanes(rng: np.random.Generator, shape: Shape) -> tuple[Table, Table]:
 
 def projections(rng: np.random.Generator, shape: Shape) -> tuple[Table, Table]:
     """TransR's translations and matrices, which start as the identity."""
-    return small_vectors(rng, shape), np.zeros((*shape, shape[1]), dtype=np.float32)
+    return small_vectors(rng, shape), np.tile(np.eye(shape[1], dtype=np.float32), (shape[0], 1, 1))
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Method:
     """
 
     score: scores.Score
-    relations: Callable[[np.random.Generator, Shape], Any] = unit_scalings
+    relations: Callable[[np.random.Generator, Shape], Any] = scalings
     learning_rate: float = 0.3
     relation_rate: float = 0.3
     penalty: float = 0.02
@@ -59,13 +59,15 @@ class Method:
     composition: str | None = None
 
 
-TRANSE = Method(scores.transe, small_vectors, penalty=0.0)
+TRANSE = Method(scores.transe, small_vectors, learning_rate=0.2, relation_rate=0.1, penalty=0.005)
 
 METHODS = {
     "transe": TRANSE,
-    "transh": Method(scores.transh, hyperplanes, penalty=0.0),
-    "transr": Method(scores.transr, projections, penalty=0.0, relation_rate=0.02, start=TRANSE),
-    "ptranse": Method(scores.transe, small_vectors, penalty=0.0, composition="rnn"),
+    "transh": replace(TRANSE, score=scores.transh, relations=hyperplanes),
+    "transr": replace(
+        TRANSE, score=scores.transr, relations=projections, relation_rate=0.02, start=TRANSE
+    ),
+    "ptranse": replace(TRANSE, composition="rnn"),
     "distmult": Method(scores.distmult),
     "hole": Method(scores.hole),
     "analogy": Method(scores.analogy),

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
-from topyro.kg.scores import Matrix, Scalar, Vector, distance
+from topyro.kg.scores import Matrix, Scalar, Vector, squared_distance
 
 PATHS_A_STEP = 64
 MARGIN = 1.0
@@ -57,10 +57,12 @@ def path_loss(
     recurrence: Matrix,
     weights: Float[Array, "paths"],
 ) -> Scalar:
-    """Σ weight · max(0, γ + ‖p − r‖ − ‖p − r′‖) for a path p, its relation r and a rival r′."""
+    """Σ weight · max(0, γ + ‖p − r‖² − ‖p − r′‖²) for a path p, its relation r and a rival r′."""
 
     def hinge(first: Vector, second: Vector, relation: Vector, rival: Vector) -> Scalar:
         path = COMPOSITIONS[composition](first, second, recurrence)
-        return jax.nn.relu(MARGIN + distance(path, relation) - distance(path, rival))
+        return jax.nn.relu(
+            MARGIN + squared_distance(path, relation) - squared_distance(path, rival)
+        )
 
     return weights @ jax.vmap(hinge, 0)(*vectors.swapaxes(0, 1))

@@ -18,37 +18,33 @@ Scalar = Float[Array, ""]
 Score = Callable[[Vector, Any, Vector], Scalar]
 
 
-def root(square: Scalar) -> Scalar:
-    """The root of a squared length that rounding may have left at or below zero."""
-    return jnp.sqrt(jnp.maximum(square, 1e-6))
-
-
-def distance(a: Vector, b: Vector) -> Scalar:
-    """‖a − b‖, expanded into dot products."""
-    return root(a @ a - (2 * a) @ b + b @ b)
+def squared_distance(a: Vector, b: Vector) -> Scalar:
+    """‖a − b‖², expanded into dot products."""
+    return a @ a - (2 * a) @ b + b @ b
 
 
 def transe(head: Vector, relation: Vector, tail: Vector) -> Scalar:
     """−½‖h + r − t‖² (Bordes et al., 2013)."""
-    return -0.5 * distance(head + relation, tail) ** 2
+    return -squared_distance(head + relation, tail) / 2
 
 
 def transh(head: Vector, relation: tuple[Vector, Vector], tail: Vector) -> Scalar:
-    """−‖(h − t)⊥ + r‖, where x⊥ = x − (w·x) w for a unit normal w (Wang et al., 2014).
+    """−½‖h⊥ + r − t⊥‖², where x⊥ = x − (w·x) w for a unit normal w (Wang et al., 2014).
 
     The paper penalises the part of r that leaves the plane; here it is projected away.
     """
     translation, normal = relation
-    normal = normal / root(normal @ normal)
+    normal = normal / jnp.linalg.norm(normal)
     moved = head + translation
     moved = moved - (normal @ moved) * normal
-    return -root(moved @ moved - (2 * moved) @ tail + (tail @ tail - (normal @ tail) ** 2))
+    # `moved` lies in the plane, so the tail's part along the normal only adds its own square.
+    return -(squared_distance(moved, tail) - (normal @ tail) ** 2) / 2
 
 
 def transr(head: Vector, relation: tuple[Vector, Matrix], tail: Vector) -> Scalar:
-    """−‖hM + r − tM‖ (Lin et al., 2015), with M stored as its difference from the identity."""
-    translation, change = relation
-    return -distance(head + head @ change + translation, tail + tail @ change)
+    """−½‖hM + r − tM‖² (Lin et al., 2015)."""
+    translation, matrix = relation
+    return transe(head @ matrix, translation, tail @ matrix)
 
 
 def distmult(head: Vector, relation: Vector, tail: Vector) -> Scalar:

@@ -101,7 +101,7 @@ def initial_tables(graph: Graph, method: Method, dim: int, rng: np.random.Genera
 def descent(
     graph: Graph, method: Method, tables: Tables, rng: np.random.Generator
 ) -> Iterator[tuple[Tables, float]]:
-    """Yield the tables and the mean loss after each round. The next round uses the tables up."""
+    """Yield the averaged tables and the mean loss of each round. The next uses the tables up."""
     n_relations = 2 * len(graph.relations)
     triples = both_directions(graph.triples, len(graph.relations))
     kinds, weights = np.empty((0, 3), dtype=np.int32), np.empty(0)
@@ -118,7 +118,7 @@ def descent(
             raise ValueError(
                 "The loss is not finite. Check the score, or lower the learning rates."
             )
-        yield state.tables, float(loss)
+        yield state.average, float(loss)
 
 
 def validator(graph: Graph, valid: Graph, score: Score) -> Callable[[Tables], dict[str, float]]:

@@ -68,7 +68,7 @@ def train(
 def extend(
     triples: Triples,
     docs: Annotated[Path, typer.Argument(help="Documents, or their parses as a .conllu file.")],
-    out: Annotated[Path, typer.Option(help="The extended graph: .tsv or .csv, and .gz if wanted.")],
+    out: Annotated[Path, typer.Option(help="The extended graph: .tsv or .tsv.gz.")],
     aliases: Annotated[
         str | None,
         typer.Option(
