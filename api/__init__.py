@@ -1,1 +1,58 @@
-"""Topic models for documents with links or a knowledge graph."""
+"""Topic models for documents with links or a knowledge graph.
+
+Names load on first use: importing any `topyro.*` module runs this file, and `topyro --help`
+must answer without JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from topyro.comparison import choose_size, compare
+    from topyro.corpus import Aliases, Corpus, Vectors
+    from topyro.demo_data import scipy_docs
+    from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
+    from topyro.models import Prior
+    from topyro.saving import load
+
+_MODULE_OF = {
+    "Aliases": "corpus",
+    "CILDA": "estimators",
+    "CeTe": "estimators",
+    "Corpus": "corpus",
+    "CorrLDA": "estimators",
+    "KGELDA": "estimators",
+    "LDA": "estimators",
+    "Prior": "models",
+    "Vectors": "corpus",
+    "choose_size": "comparison",
+    "compare": "comparison",
+    "load": "saving",
+    "scipy_docs": "demo_data",
+}
+
+__all__ = [
+    "CILDA",
+    "KGELDA",
+    "LDA",
+    "Aliases",
+    "CeTe",
+    "Corpus",
+    "CorrLDA",
+    "Prior",
+    "Vectors",
+    "choose_size",
+    "compare",
+    "load",
+    "scipy_docs",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'topyro' has no attribute {name!r}")
+    return getattr(import_module(f"topyro.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,1 +1,1 @@
-"""experiments"""
+"""Data sets, peers and benchmarks: `python -m topyro.experiments --help`."""

@@ -1,1 +1,51 @@
-"""The `topyro` command."""
+"""The `topyro` command. Modules here import JAX only inside a command, so that help is quick."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from topyro.cli import kg
+from topyro.cli.checks import compare, diagnose
+from topyro.cli.demo import demo
+from topyro.cli.fit import fit
+from topyro.cli.transform import transform
+
+app = typer.Typer(
+    help="Find topics in documents that come with links or a knowledge graph.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, fit, transform, compare, diagnose):
+    app.command()(command)
+app.add_typer(kg.app, name="kg")
+
+
+def run(application: typer.Typer) -> None:
+    """Run a command, with bad input and warnings as plain lines on standard error."""
+    _cache_compilation()
+    warnings.showwarning = _show_warning
+    try:
+        application()
+    except (ValueError, OSError, ImportError, MemoryError, FloatingPointError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)
+
+
+def main() -> None:
+    run(app)
+
+
+def _show_warning(message: Any, *details: Any, **more: Any) -> None:
+    typer.echo(f"Warning: {message}", err=True)
+
+
+def _cache_compilation() -> None:
+    """Keep JAX's compiled code between runs, unless the user has set that up otherwise."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "topyro" / "jax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

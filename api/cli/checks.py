@@ -1,0 +1,9 @@
+"""`topyro compare` and `topyro diagnose`."""
+
+
+def compare() -> None:
+    """Compare."""
+
+
+def diagnose() -> None:
+    """Diagnose."""

@@ -1,0 +1,100 @@
+"""KGE-LDA's inputs: from a graph or vectors, and aliases, to each document's mentions."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from topyro import kg
+from topyro.corpus import Aliases, Corpus, Mentions, Vectors
+from topyro.state import Linker, State
+
+
+def link_for_fit(
+    model: Any, corpus: Corpus, rng: np.random.Generator, earlier: State | None
+) -> tuple[Linker, Mentions, dict[str, Any]]:
+    """The linker for new text, the corpus's mentions, and counts of both."""
+    if earlier is not None and earlier.linker is not None:
+        linker = earlier.linker
+        corpus = corpus if linker.aliases is None else corpus.with_mentions(linker.aliases)
+        if corpus.mentions is None:
+            raise ValueError("warm_start needs the Corpus with the mentions that were fitted.")
+        mentions = corpus.mentions.aligned(earlier.fitted.entity_ids or ())
+        return linker, mentions, _notes(corpus.mentions, mentions)
+
+    graph = _graph(model.graph)
+    wants_vectors = hasattr(model, "entity_vectors")
+    vectors = _given_vectors(model.entity_vectors, graph) if wants_vectors else None
+    known = vectors.labels if vectors is not None else None if graph is None else graph.entities
+    aliases = _aliases(model.aliases, known, corpus)
+    if aliases is not None:
+        corpus = kg.link_entities(corpus, aliases.entities, aliases)
+    found = corpus.mentions
+    assert found is not None
+    if wants_vectors and vectors is None:  # only now, so that a failure to link costs no training
+        assert graph is not None
+        seed = int(rng.integers(2**31))
+        embedding = kg.train(graph, model.method, model.dim, None, seed, model.progress)
+        vectors = embedding.entity_vectors
+
+    if vectors is None:
+        vectors = Vectors(found.entities, np.zeros((len(found.entities), 0), np.float32))
+    else:
+        labels = vectors.labels if aliases is None else aliases.entities
+        vectors = Vectors(tuple(labels), vectors.lookup(labels)[0])
+    usable = vectors.lookup(found.entities)[1] & (found.counts.sum(axis=0) > 0)
+    if not usable.any():
+        raise ValueError(
+            "The corpus mentions no entity that has a vector. Check the entities' ids."
+        )
+    mentions = found.aligned([found.entities[column] for column in np.flatnonzero(usable)])
+    if not wants_vectors:
+        vectors = Vectors(mentions.entities, vectors.values[usable])
+    return Linker(aliases, vectors), mentions, _notes(found, mentions)
+
+
+def _graph(source: Any) -> kg.Graph | None:
+    if source is None or isinstance(source, kg.Graph):
+        return source
+    is_table = isinstance(source, str | os.PathLike)
+    return kg.Graph.read(source) if is_table else kg.Graph.from_triples(source)
+
+
+def _given_vectors(source: Any, graph: kg.Graph | None) -> Vectors | None:
+    """The user's vectors, without any of length zero, which have no direction."""
+    if (source is None) == (graph is None):
+        raise ValueError(
+            "KGE-LDA needs either a graph (--graph) or entity vectors (--entity-vectors), not both."
+        )
+    if source is None:
+        return None
+    if not isinstance(source, Vectors | str | os.PathLike):
+        raise ValueError("entity_vectors must be a path, or Vectors(entity ids, values).")
+    vectors = source if isinstance(source, Vectors) else Vectors.read(source)
+    if vectors.values.shape[1] < 2:
+        raise ValueError("Entity vectors need at least two dimensions to have a direction.")
+    kept = np.flatnonzero(vectors.values.any(axis=1))
+    return Vectors(tuple(vectors.labels[row] for row in kept), vectors.values[kept])
+
+
+def _aliases(source: Any, entities: Any, corpus: Corpus) -> Aliases | None:
+    """None means that the corpus's own mentions serve."""
+    if source is None and corpus.mentions is not None:
+        return None
+    if entities is not None:
+        return kg.aliases_for(entities, source, corpus.vocabulary)
+    if source is None:
+        raise ValueError(
+            "This model needs entities: give aliases, a graph, or a Corpus with mentions."
+        )
+    return source if isinstance(source, Aliases) else Aliases.read(source)
+
+
+def _notes(found: Mentions, used: Mentions) -> dict[str, Any]:
+    return {
+        "entities": len(used.entities),
+        "mentions": int(used.counts.sum()),
+        "linked_tokens": found.n_linked_tokens,
+        "tokens_before_filters": found.n_tokens,
+        "mentions_without_vectors": int(found.counts.sum() - used.counts.sum()),
+    }

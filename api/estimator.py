@@ -1,0 +1,211 @@
+"""What every estimator does: fit, transform, score and save."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from topyro import limits
+from topyro.corpus import Corpus, as_corpus
+from topyro.evaluation import completion_split, perplexity
+from topyro.inference import engines
+from topyro.inference.assemble import Spec, assemble
+from topyro.inference.engines import Data, Options
+from topyro.inference.fold_in import fold_in
+from topyro.inference.problem import Problem, traced
+from topyro.inference.sites import Params
+from topyro.inference.start import carried_over, random_start, seeded_start
+from topyro.report import Explorable, Fitted
+from topyro.results import Results
+from topyro.state import Prepared, State, as_rows, fingerprints, results
+from topyro.summary import summarise
+
+
+@dataclass(repr=False, eq=False)
+class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
+    """The settings that all the estimators share.
+
+    Args:
+        alpha: the concentration of the topic mixtures' prior, a number or one per topic. By
+            default it is learned.
+        priors: NumPyro distributions, or `Prior`s, by site name: see docs/inference.md.
+        inference: "cavi", "svi", "natural-svi" or "gibbs". "auto" is CAVI, or natural-gradient
+            SVI if a prior has no closed-form update.
+        init: "seeded" from clusters of the documents, or "random" as in the papers.
+        max_iter: the most iterations, or for Gibbs sampling the number of sweeps.
+        tol: stop when the ELBO moves by less than this share of itself per iteration.
+        batch_size: documents per minibatch, for both forms of SVI.
+        optimiser: any optax optimiser, for "svi".
+        warm_start: continue this estimator's fit on the same documents, with any engine.
+        progress: show a progress bar, if standard error is a terminal.
+    """
+
+    name: ClassVar[str]
+
+    n_topics: int = 20
+    _: KW_ONLY
+    alpha: Any = None
+    priors: Mapping[str, Any] | None = None
+    inference: str = "auto"
+    init: str = "seeded"
+    max_iter: int | None = None
+    tol: float = 1e-4
+    batch_size: int | None = None
+    optimiser: Any = None
+    warm_start: bool = False
+    random_state: Any = 0
+    progress: bool = True
+
+    def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
+        """The model and its data. A fit that continues from `earlier` keeps its vectors."""
+        spec = Spec(self.n_topics, len(corpus.vocabulary), self._priors())
+        return Prepared(spec, Data(corpus.counts), {})
+
+    def _priors(self) -> dict[str, Any]:
+        priors = dict(self.priors or {})
+        for name in ("alpha", "beta"):
+            if getattr(self, name, None) is not None:
+                if name in priors:
+                    raise ValueError(f"'{name}' is given twice: by itself and in priors.")
+                priors[name] = getattr(self, name)
+        return priors
+
+    def _options(self) -> Options:
+        limits.check_count("n_topics", self.n_topics, limits.MOST_TOPICS)
+        for name in ("max_iter", "batch_size", "n_chains"):
+            if getattr(self, name, None) is not None:
+                limits.check_count(name, getattr(self, name))
+        limits.check_choice("init", self.init, "seeded", "random")
+        limits.check_choice("inference", self.inference, "auto", *engines.ENGINES)
+        if not self.tol >= 0:
+            raise ValueError(f"tol must be at least 0, not {self.tol!r}.")
+        n_chains = getattr(self, "n_chains", 1)
+        return Options(
+            self.max_iter, self.tol, self.batch_size, self.optimiser, n_chains, self.progress
+        )
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to a `Corpus`, a list of strings, a DataFrame or a matrix of counts.
+
+        After Ctrl-C the estimator holds the fit so far, and `warm_start=True` continues it.
+        """
+        began, options, rng = (
+            time.perf_counter(),
+            self._options(),
+            np.random.default_rng(self.random_state),
+        )
+        earlier = self._state if self.warm_start and self.__sklearn_is_fitted__() else None
+        corpus = as_corpus(X) if earlier is None else self._fitted_corpus(X)
+        if corpus.counts.nnz == 0:
+            raise ValueError("No document has a word, so there is nothing to fit.")
+        limits.check_memory(self.inference, self.n_topics, sum(corpus.shape), corpus.counts.nnz)
+        prepared = self._prepare(corpus, rng, earlier)
+        spec, data = prepared.spec, prepared.data
+        problem = data.problem(spec)
+        engine = engines.choose_engine(self.inference, spec, problem.parts)
+        start = self._start(problem, prepared, rng, earlier)
+        fit = engines.fit(engine, spec, data, problem, start, options, rng)
+        fitted = results(corpus, prepared, problem, fit)
+        fit = replace(fit, params={name: np.asarray(p) for name, p in traced(fit.params).items()})
+        summary = summarise(self, engine, corpus, prepared, fit, time.perf_counter() - began)
+        fitted = replace(fitted, summary=summary | {"npmi": float(fitted.coherence.mean())})
+        hashes = fingerprints(corpus.counts)
+        self._fit_state = State(spec, fit, fitted, corpus.tokenizer, hashes, prepared.linker)
+        if fit.history.interrupted:
+            raise KeyboardInterrupt
+        return self
+
+    def _start(
+        self, problem: Problem, prepared: Prepared, rng: np.random.Generator, earlier: State | None
+    ) -> Params:
+        if earlier is not None:
+            sizes = [(s.n_topics, s.n_communities) for s in (earlier.spec, prepared.spec)]
+            if sizes[0] != sizes[1]:
+                raise ValueError("warm_start cannot change the number of topics or communities.")
+            return carried_over(prepared.data.problem(earlier.spec), earlier.fit.params, problem)
+        if self.init == "random":
+            return random_start(problem, self.n_topics, rng)
+        return seeded_start(problem, self.n_topics, rng, prepared.data.links)
+
+    def _fitted_corpus(self, X: Any) -> Corpus:
+        """`X` in this model's vocabulary, which must be the documents that it was fitted on."""
+        corpus = self._aligned(X)
+        if not np.array_equal(fingerprints(corpus.counts), self._state.fingerprints):
+            raise ValueError(
+                f"This needs the {len(self.ids_):,} documents that the model was fitted on, in "
+                f"the same order, and these {len(corpus):,} differ. Use transform for new ones."
+            )
+        return corpus
+
+    def _aligned(self, X: Any) -> Corpus:
+        return as_corpus(X, self._state.fitted.vocabulary, self._state.tokenizer)
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).doc_topic_.copy()
+
+    def transform(self, X: Any, links: Any = None, return_notes: bool = False) -> Any:
+        """Documents × topics for new documents. Words that the fit never saw are skipped.
+
+        Args:
+            X: anything that `fit` takes.
+            links: for CeTe, links between the ids of new documents and of fitted ones.
+            return_notes: also return the counts of skipped words and links.
+        """
+        corpus = self._aligned(X)
+        spec, data, notes = self._new_documents(corpus, links)
+        doc_topic = self._fold_in(spec, data, notes.pop("neighbours", None))
+        unseen = {name: note for name, note in corpus.notes.items() if name.startswith("unseen")}
+        if corpus.counts.nnz == 0 and unseen.get("unseen_tokens"):
+            warnings.warn("The model knows none of these documents' words.", stacklevel=2)
+        empty = {"documents_without_words": corpus.notes["documents_without_words"]}
+        return (doc_topic, unseen | empty | notes) if return_notes else doc_topic
+
+    def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
+        if links is not None:
+            raise ValueError(f"{type(self).__name__} takes no links. CeTe does.")
+        return self._state.spec, Data(corpus.counts), {}
+
+    def _fold_in(self, spec: Spec, data: Data, neighbours: Any = None) -> np.ndarray:
+        parts = assemble(spec, len(self.ids_), self._state.fitted.links)
+        return as_rows(fold_in(parts, self.params_, data.documents(spec), neighbours))
+
+    def perplexity(self, X: Any, random_state: int = 0) -> float:
+        """By document completion: half of each document's words predict the other half."""
+        observed, held_out = completion_split(self._aligned(X).counts, random_state)
+        spec = self._state.spec
+        # Mentions come from all of a document's words, so they would leak the held-out half.
+        mentions = sparse.csr_array((observed.shape[0], spec.n_entities)) if spec.variant else None
+        doc_topic = self._fold_in(spec, Data(observed, mentions=mentions))
+        return perplexity(doc_topic, self.topic_word_, held_out)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The held-out log likelihood of a word, −log perplexity, so that higher is better."""
+        return -float(np.log(self.perplexity(X)))
+
+    def save(self, path: Any) -> None:
+        """Write one file of arrays and JSON that `topyro.load` opens. It holds no document text."""
+        from topyro.saving import save
+
+        save(self, path)
+
+    def to_arviz(self, X: Any = None, **options: Any) -> Any:
+        """Draws from the fit as an ArviZ DataTree: see `topyro.diagnostics.to_arviz`."""
+        from topyro.diagnostics import to_arviz
+
+        return to_arviz(self, X, **options)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array([f"topic_{k}" for k in range(len(self.topic_word_))], dtype=object)
+
+    def _fitted(self) -> Fitted:
+        return self._state.fitted
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.positive_only = True
+        return tags

@@ -1,0 +1,65 @@
+"""CeTe's inputs: word vectors on the scale that its ball presumes, and links of new documents."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from topyro.corpus import Corpus, read_links, word_vectors
+from topyro.state import State, fingerprints
+
+
+def whitened_vectors(
+    corpus: Corpus, source: Any, dim: int, unigram: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Word vectors with mean 0 and covariance I under the unigram weights.
+
+    Whatever their source, one radius then suits the topic embeddings, and a gradient step from
+    the origin is already Newton's.
+    """
+    vectors, notes = word_vectors(corpus, source, dim, int(rng.integers(2**31)))
+    with threadpool_limits(1):  # so that rounding does not depend on the number of cores
+        centred = vectors - unigram @ vectors
+        variances, axes = np.linalg.eigh((centred.T * unigram) @ centred)
+        kept = variances > max(1e-9 * variances[-1], 1e-20)
+        if not kept.any():
+            return np.zeros((len(vectors), 1), np.float32), notes
+        return (centred @ (axes[:, kept] / np.sqrt(variances[kept]))).astype(np.float32), notes
+
+
+def known_neighbours(state: State, corpus: Corpus, links: Any) -> dict[str, Any]:
+    """New × fitted documents that are linked, under "neighbours", with notes on the rest.
+
+    A new document is a fitted one if it has the same id and the same words. Only links that end
+    at a fitted document count, so that no document's result depends on the rest of its batch.
+    """
+    if links is None and corpus.links is None:
+        return {}
+    n_known, n_new = len(state.fitted.ids), len(corpus)
+    row_of = {name: row for row, name in enumerate(state.fitted.ids)}
+    namesake = np.array([row_of.get(name, -1) for name in corpus.ids])
+    same = (namesake >= 0) & (state.fingerprints[namesake] == fingerprints(corpus.counts))
+    # Number the fitted documents first, then those that are really new.
+    node = np.where(same, namesake, n_known + np.cumsum(~same) - 1)
+    pairs, notes = node[np.empty((0, 2), int) if corpus.links is None else corpus.links], {}
+    if links is not None:
+        if clashes := [corpus.ids[row] for row in np.flatnonzero((namesake >= 0) & ~same)[:5]]:
+            raise ValueError(
+                f"Links need distinct ids, but new documents share {clashes} with other, fitted "
+                "ones. Give the new documents ids of their own."
+            )
+        new_ids = [corpus.ids[row] for row in np.flatnonzero(~same)]
+        given, notes = read_links(links, [*state.fitted.ids, *new_ids])
+        pairs = np.unique(np.sort(np.concatenate([pairs, given]), axis=1), axis=0)
+    if between_new := int(np.sum(pairs.min(axis=1) >= n_known)):
+        warnings.warn(
+            f"{between_new:,} links join two new documents. Only links to fitted ones are used.",
+            stacklevel=2,
+        )
+    ends = np.concatenate([pairs, pairs[:, ::-1]]).T
+    graph = sparse.csr_array((np.ones(ends.shape[1]), ends), shape=(n_known + n_new,) * 2)
+    neighbours = graph[node][:, :n_known]
+    used = {"links_used": neighbours.nnz, "links_between_new_documents": between_new}
+    return notes | used | {"neighbours": neighbours}

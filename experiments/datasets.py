@@ -1,0 +1,41 @@
+"""The real data sets, read from the folder that TOPYRO_DATA names."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from topyro.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class Dataset:
+    corpus: Corpus
+    labels: np.ndarray  # None where a document has no label
+    is_train: np.ndarray | None  # the published split, if there is one
+
+
+def data_dir() -> Path:
+    if not os.environ.get("TOPYRO_DATA"):
+        raise FileNotFoundError("Set TOPYRO_DATA to the folder of data sets: see docs/results.md.")
+    return Path(os.environ["TOPYRO_DATA"])
+
+
+@cache
+def load(name: str) -> Dataset:
+    """`NAME/docs.jsonl.gz`, with `links.tsv.gz` and `vocabulary.txt` where the set has them."""
+    folder = data_dir() / name
+    table = pd.read_json(folder / "docs.jsonl.gz", lines=True, dtype=False)
+    links, vocabulary = folder / "links.tsv.gz", folder / "vocabulary.txt"
+    corpus = Corpus.from_texts(
+        table["text"],
+        table["id"],
+        links if links.exists() else None,
+        vocabulary=vocabulary if vocabulary.exists() else None,
+    )
+    labels = np.array([None if pd.isna(label) else str(label) for label in table["label"]])
+    is_train = (table["split"] == "train").to_numpy() if "split" in table else None
+    return Dataset(corpus, labels, is_train)

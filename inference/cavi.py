@@ -1,0 +1,24 @@
+"""Coordinate-ascent variational inference: a pass over the corpus, then each site's update."""
+
+from itertools import count
+
+from topyro.inference.assemble import gradient_sites
+from topyro.inference.loop import Steps
+from topyro.inference.problem import Parts, Problem
+from topyro.inference.sites import Params
+
+
+def cavi(problem: Problem, params: Params) -> Steps:
+    require_conjugate(problem.parts, "cavi")
+    for passes in count():
+        counts, elbo = problem.expect(params)
+        yield params, elbo, passes
+        params = problem.maximise(params, counts)
+
+
+def require_conjugate(parts: Parts, engine: str) -> None:
+    if sites := gradient_sites(parts):
+        raise ValueError(
+            f"'{engine}' has no update for the prior or guide of {', '.join(map(repr, sites))}. "
+            "Use inference='natural-svi', which takes gradient steps for just that site, or 'svi'."
+        )

@@ -1,0 +1,131 @@
+"""Topics for new documents, with everything that the documents share held fixed.
+
+Documents go through in blocks of one size, for a fixed number of steps. So a document's result
+does not depend on the others, and a new batch compiles nothing.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from topyro.inference.cete import CommunityMixture
+from topyro.inference.kernel import Weights, float_type
+from topyro.inference.lda import per_document
+from topyro.inference.pointers import even_pointers
+from topyro.inference.problem import Documents, Parts, Tables, traced
+from topyro.inference.sites import Params
+from topyro.inference.start import EM_ALPHA, for_documents
+from topyro.models.distributions.links import block_matrix
+
+BLOCK = 512
+EM_STEPS = 20
+STEPS = 30
+
+
+def fold_in(
+    parts: Parts, params: Params, documents: Documents, neighbours: sparse.csr_array | None = None
+) -> np.ndarray:
+    """Documents × topics. `neighbours` links new documents (rows) to fitted ones (columns)."""
+    shared = {name: value for name, value in traced(params).items() if not per_document(name)}
+    tables, n_docs = _tables(parts, shared), documents.words.shape[0]
+    if isinstance(parts.mixture, CommunityMixture):
+        link_field = _link_field(parts.mixture, params, neighbours, n_docs)
+        word_logs = np.asarray(_community_word_logs(parts, shared))
+    results = []
+    for first in range(0, n_docs, BLOCK):
+        rows = np.arange(first, min(first + BLOCK, n_docs))
+        block = documents.batch(rows, BLOCK)
+        if isinstance(parts.mixture, CommunityMixture):
+            field = np.pad(link_field[rows], [(0, BLOCK - len(rows)), (0, 0)])
+            result = _by_community(parts, shared, tables, block, field, word_logs)
+        else:
+            result = _by_document(parts, shared, tables, block)
+        results.append(np.asarray(result)[: len(rows)])
+    return np.concatenate(results)
+
+
+def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents) -> Array:
+    """Plain EM on the words from an even mixture, as in the seeded start, then the model's own."""
+    counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
+    words, pointers = Documents(block.words), None
+    for _ in range(EM_STEPS):
+        docs = Weights(counts + EM_ALPHA, None)  # type: ignore[arg-type]
+        counts = words.expect(docs, tables, by_item=False, normaliser=False)[0].docs
+    if parts.pointers:
+        assert block.mentions is not None
+        block = Documents.of(block.words.by_doc, block.mentions.by_doc, pointers=True)
+        pointers = even_pointers(block.words, block.mentions)  # type: ignore[arg-type]
+    own = _first_rows(parts)
+    for _ in range(STEPS):
+        own, docs = _update_mixtures(parts, params | own, counts)
+        counts = block.expect(docs, tables, pointers, by_item=False, normaliser=False)[0].docs
+    return _doc_topic(parts, params | _update_mixtures(parts, params | own, counts)[0], counts)
+
+
+def _by_community(
+    parts: Parts, params: Params, tables: Tables, block: Documents, field: Array, word_logs: Array
+) -> Array:
+    """Start from each community's whole likelihood, since (7) and (8) seldom leave a community."""
+    evidence = field + block.words.by_doc @ word_logs
+    counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
+    for step in range(STEPS):
+        memberships, docs = _update_memberships(parts, params, counts, field if step else evidence)
+        counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
+    return _doc_topic(parts, params | {"community.probs": memberships}, counts)
+
+
+def _link_field(
+    mixture: CommunityMixture, params: Params, neighbours: sparse.csr_array | None, n_docs: int
+) -> np.ndarray:
+    """What links to fitted documents say, in the Poisson form, whose rates both forms share."""
+    memberships, network = np.asarray(params["community.probs"]), mixture.links.network
+    if neighbours is None:
+        return np.zeros((n_docs, memberships.shape[1]), memberships.dtype)
+    log_rates, rates = map(np.asarray, _block_moments(mixture, traced(params)))
+    exposure = np.asarray(network.propensity) @ memberships @ rates
+    propensity = neighbours.sum(axis=1) / np.sqrt(max(len(network.source), 1))
+    field = neighbours @ (memberships @ log_rates) - propensity[:, None] * exposure
+    return field.astype(memberships.dtype)
+
+
+_tables = jax.jit(Parts.tables)
+
+
+@jax.jit
+def _block_moments(mixture: CommunityMixture, params: Params) -> list[Array]:
+    return [block_matrix(moment) for moment in mixture.links.rates.moments(params)]
+
+
+@jax.jit
+def _community_word_logs(parts: Parts, params: Params) -> Array:
+    """Words × communities: log Σ_k exp(E log η_qk) P(w | k), up to a constant for each word."""
+    topics = Weights.from_logs(parts.mixture.topics.moments(params))  # type: ignore[union-attr]
+    return jnp.log(parts.tables(params).words.scaled @ topics.scaled.T) + topics.log_scale
+
+
+@jax.jit
+def _first_rows(parts: Parts) -> Params:
+    return _own(for_documents(parts.mixture.start(), BLOCK))
+
+
+def _own(params: Params) -> Params:
+    return {name: value for name, value in params.items() if per_document(name)}
+
+
+@jax.jit
+def _update_mixtures(parts: Parts, params: Params, counts: Array) -> tuple[Params, Weights]:
+    params = parts.mixture.update_documents(params, counts, None)
+    return _own(params), parts.doc_weights(params)
+
+
+@jax.jit
+def _update_memberships(parts: Parts, params: Params, counts: Array, field: Array) -> tuple:
+    memberships = jnp.exp(parts.mixture.log_memberships(params, counts, field))  # type: ignore[union-attr]
+    return memberships, parts.doc_weights(params | {"community.probs": memberships})
+
+
+@jax.jit
+def _doc_topic(parts: Parts, params: Params, counts: Array) -> Array:
+    return parts.mixture.doc_topic(params, counts)

@@ -1,0 +1,175 @@
+"""The sparse pass that serves nearly every model.
+
+Given counts X[d, w] and positive weights A[d, k] and P[w, k], a token's responsibilities are
+A[d, k] P[w, k] / Σ_k A[d, k] P[w, k]. The pass sums them by document and by item, and never
+stores them. It runs in Numba on a CPU, and in JAX on other devices and under autodiff.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numba
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+from scipy import sparse
+
+from topyro.inference.threads import n_threads, over_rows
+
+_JAX_CHUNK = 1 << 15  # non-zeros at a time, which bounds memory
+_ENTRIES_PER_THREAD = 30_000  # below this a thread costs more than it saves
+
+
+def float_type() -> np.dtype:
+    """float32, or float64 where the user has enabled it in JAX."""
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
+
+
+class SparseCounts:
+    """A documents × items matrix, in the layouts that the back ends read."""
+
+    def __init__(self, counts: Any) -> None:
+        self.by_doc = sparse.csr_array(counts, dtype=float_type()).sorted_indices()
+        self.by_doc.indices, self.by_doc.indptr = sparse.safely_cast_index_arrays(self.by_doc)
+        self.shape = self.by_doc.shape
+        self.doc_totals = self.by_doc.sum(axis=1, dtype=np.float64)
+        self.item_totals = self.by_doc.sum(axis=0, dtype=np.float64)
+
+    @cached_property
+    def by_item(self) -> sparse.csr_array:
+        return self.by_doc.T.tocsr()
+
+    @cached_property
+    def chunks(self) -> tuple[Array, ...]:
+        """Documents, items and counts as chunks × entries, padded with counts of zero."""
+        entries = self.by_doc.tocoo()
+        with jax.ensure_compile_time_eval():
+            return tuple(
+                jnp.asarray(np.pad(column, (0, -entries.nnz % _JAX_CHUNK)).reshape(-1, _JAX_CHUNK))
+                for column in (entries.row, entries.col, entries.data)
+            )
+
+
+class Weights(NamedTuple):
+    """Rows of weights, each divided by its largest so that none overflows or vanishes."""
+
+    scaled: Float[Array, "rows topics"]
+    log_scale: Float[Array, " rows"]
+
+    @classmethod
+    def from_logs(cls, logs: Array) -> "Weights":
+        top = lax.stop_gradient(jnp.max(logs, axis=1))
+        floor = 0.48 * float(np.log(jnp.finfo(logs.dtype).tiny))  # a product of two stays normal
+        return cls(jnp.exp(jnp.maximum(logs - top[:, None], floor)), top)
+
+
+class Expected(NamedTuple):
+    """Expected counts, and Σ_dw X_dw log Σ_k A_dk P_wk."""
+
+    by_doc: Any
+    by_item: Any
+    log_normaliser: Any
+
+
+def expected_counts(
+    counts: SparseCounts,
+    docs: Weights,
+    items: Weights,
+    *,
+    by_item: bool = True,
+    normaliser: bool = True,
+    backend: str | None = None,
+) -> Expected:
+    """One pass. A caller that needs no counts by item, or no normaliser, saves their cost."""
+    traced = isinstance(docs.scaled, jax.core.Tracer) or isinstance(items.scaled, jax.core.Tracer)
+    if backend is None:
+        backend = "numba" if jax.default_backend() == "cpu" and not traced else "jax"
+    if backend == "jax":
+        doc_counts, item_counts, logs = _jax_pass(counts.chunks, docs.scaled, items.scaled)
+    else:
+        doc_weights, item_weights = np.asarray(docs.scaled), np.asarray(items.scaled)
+        doc_counts, sums = _numba_pass(counts.by_doc, doc_weights, item_weights)
+        # The transposed pass gives the other margin. No two threads then add to one row, so the
+        # result does not depend on their number.
+        item_counts = _numba_pass(counts.by_item, item_weights, doc_weights)[0] if by_item else None
+        logs = counts.by_doc.data * np.log(sums, out=sums) if normaliser else None
+    if not normaliser:
+        return Expected(doc_counts, item_counts, None)
+    xp: Any = jnp if traced else np  # NumPy sums in float64, or rounding would hide a rise
+    wide = None if traced else np.float64
+    total = xp.sum(xp.asarray(logs), dtype=wide)
+    total += xp.sum(counts.doc_totals * xp.asarray(docs.log_scale))
+    total += xp.sum(counts.item_totals * xp.asarray(items.log_scale))
+    return Expected(doc_counts, item_counts, total)
+
+
+@jax.jit
+def _jax_pass(chunks: tuple[Array, ...], docs: Array, items: Array) -> tuple[Array, Array, Array]:
+    def add(totals: tuple[Array, Array], chunk: tuple[Array, ...]) -> tuple[Any, Array]:
+        doc, item, count = chunk
+        joint = docs[doc] * items[item]
+        sums = joint.sum(axis=1)
+        shares = joint * (count / sums)[:, None]
+        totals = totals[0].at[doc].add(shares), totals[1].at[item].add(shares)
+        return totals, jnp.sum(count * jnp.log(sums))
+
+    totals, logs = lax.scan(add, (jnp.zeros_like(docs), jnp.zeros_like(items)), chunks)
+    return *totals, logs
+
+
+def _numba_pass(
+    counts: sparse.csr_array, own: np.ndarray, other: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    totals, sums = _aligned_like(own), np.empty_like(counts.data)
+    arrays = counts.indptr, counts.indices, counts.data, own, other, totals, sums
+    n_parts = max(1, min(n_threads(), counts.nnz // _ENTRIES_PER_THREAD))
+    over_rows(lambda first, stop: _sum_rows(first, stop, *arrays), counts.indptr, n_parts)
+    return totals, sums
+
+
+def _aligned_like(array: np.ndarray) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which JAX takes over without a copy."""
+    raw = np.empty(array.nbytes + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _sum_rows(
+    first: int,
+    stop: int,
+    indptr: np.ndarray,
+    columns: np.ndarray,
+    counts: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    totals: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Four entries at a time hide each other's latency; a row's last is repeated to fill up."""
+    n_topics, zero, unsigned = own.shape[1], own.dtype.type(0), np.uint32  # no check for < 0
+    for row in range(first, stop):
+        totals[row] = zero
+        last = indptr[row + 1] - 1
+        for n in range(indptr[row], last + 1, 4):
+            a, b = unsigned(n), unsigned(min(n + 1, last))
+            c, d = unsigned(min(n + 2, last)), unsigned(min(n + 3, last))
+            wa, wb = unsigned(columns[a]), unsigned(columns[b])
+            wc, wd = unsigned(columns[c]), unsigned(columns[d])
+            sa = sb = sc = sd = zero
+            for k in range(n_topics):
+                weight = own[row, k]
+                sa += weight * other[wa, k]
+                sb += weight * other[wb, k]
+                sc += weight * other[wc, k]
+                sd += weight * other[wd, k]
+            sums[a], sums[b], sums[c], sums[d] = sa, sb, sc, sd
+            ra, rb = counts[a] / sa, counts[b] / sb if b > a else zero
+            rc, rd = counts[c] / sc if c > b else zero, counts[d] / sd if d > c else zero
+            for k in range(n_topics):
+                totals[row, k] += (
+                    ra * other[wa, k] + rb * other[wb, k] + rc * other[wc, k] + rd * other[wd, k]
+                )
+        for k in range(n_topics):
+            totals[row, k] *= own[row, k]

@@ -1,0 +1,82 @@
+"""Natural-gradient SVI (Hoffman et al., 2013), from the updates of coordinate ascent.
+
+A conjugate site's natural parameter is its prior plus expected counts. So a natural-gradient
+step is a running average of the minibatches' counts, followed by the usual update. The same
+average serves the sites that take gradient steps.
+"""
+
+from itertools import count
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from topyro.inference.kernel import Weights
+from topyro.inference.loop import Steps
+from topyro.inference.minibatches import partition
+from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
+from topyro.inference.sites import Params
+
+DECAY = 0.6  # steps of (delay + t)^−0.6 have an infinite sum and a finite sum of squares
+DELAY = 1.0
+
+
+def natural_svi(
+    problem: Problem, params: Params, rng: np.random.Generator, batch_size: int | None = None
+) -> Steps:
+    """An iteration is one pass. Learned priors are updated at the start of each."""
+    parts, documents = problem.parts, problem.documents
+    n_docs = documents.words.shape[0]
+    groups = partition(n_docs, batch_size, rng)
+    size = len(groups[0])
+    batches = [documents.batch(rows, size) for rows in groups]
+    padded = [np.pad(rows, (0, size - len(rows)), constant_values=n_docs) for rows in groups]
+
+    counts, elbo = problem.expect(params, advance=False)
+    average = _statistics(parts, traced(params), counts, None)
+    pointers, state, step = params.get(POINTERS), traced(params), 0
+    for passes in count():
+        yield params | state, elbo, passes
+        state = _update_priors(parts, state)
+        for number in rng.permutation(len(groups)):
+            batch, rows = batches[number], padded[number]
+            docs, tables = _weights(parts, state, rows)
+            counts, _ = batch.expect(docs, tables, pointers, by_item=False, normaliser=False)
+            state, docs = _update_documents(parts, state, counts.docs, rows)
+            counts, _ = batch.expect(docs, tables, pointers, normaliser=False)
+            step += 1
+            rate = 1.0 if len(groups) == 1 else (DELAY * len(groups) + step) ** -DECAY
+            state, average = _step(parts, state, average, counts, rows, len(groups), rate)
+        elbo = problem.elbo(params | state)
+
+
+@jax.jit
+def _weights(parts: Parts, params: Params, rows: Array) -> tuple:
+    return parts.doc_weights(params, rows), parts.tables(params)
+
+
+@jax.jit
+def _update_documents(
+    parts: Parts, params: Params, counts: Array, rows: Array
+) -> tuple[Params, Weights]:
+    params = parts.mixture.update_documents(params, counts, rows)
+    return params, parts.doc_weights(params, rows)
+
+
+@jax.jit
+def _statistics(parts: Parts, params: Params, counts: Counts, rows: Array | None) -> tuple:
+    return counts._replace(docs=None), parts.mixture.statistics(params, counts.docs, rows)
+
+
+@jax.jit
+def _step(
+    parts: Parts, params: Params, average: Any, counts: Counts, rows: Array, scale: int, rate: float
+) -> tuple[Params, Any]:
+    params = parts.mixture.update_documents(params, counts.docs, rows)
+    latest = _statistics(parts, params, counts, rows)
+    average = jax.tree.map(lambda old, new: old + rate * (scale * new - old), average, latest)
+    return parts.mixture.update(parts.update_topics(params, average[0]), average[1]), average
+
+
+_update_priors = jax.jit(Parts.update_priors)

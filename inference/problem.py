@@ -1,0 +1,177 @@
+"""A model's parts with its data, and the two half-steps that every closed-form engine shares."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from jax.tree_util import register_dataclass
+
+from topyro.inference.cete import CommunityMixture
+from topyro.inference.kernel import SparseCounts, Weights, expected_counts
+from topyro.inference.lda import DocumentMixture
+from topyro.inference.pointers import pair_offsets, pointer_pass
+from topyro.inference.sites import Params, Site, flat
+from topyro.models.design import STATIC
+
+POINTERS = "pointer.probs"
+
+
+class Counts(NamedTuple):
+    """Expected counts by topic: documents, words and entities × topics."""
+
+    docs: Any
+    words: Any
+    entities: Any = None
+
+
+class Tables(NamedTuple):
+    """What the pass needs to know of the topics."""
+
+    words: Weights
+    entities: Any = None  # weights, or for the pointer pass their logarithms
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class Parts:
+    """Where the pass gets its weights: the models differ in nothing else."""
+
+    mixture: DocumentMixture | CommunityMixture
+    words: Site
+    entities: Site | None = None
+    pointers: bool = field(default=False, metadata=STATIC)
+
+    @property
+    def emissions(self) -> list[Site]:
+        return [self.words] if self.entities is None else [self.words, self.entities]
+
+    def tables(self, params: Params) -> Tables:
+        words = Weights.from_logs(self.words.moments(params).T)
+        if self.entities is None:
+            return Tables(words)
+        logs = self.entities.moments(params).T
+        return Tables(words, logs if self.pointers else Weights.from_logs(logs))
+
+    def doc_weights(self, params: Params, rows: Array | None = None) -> Weights:
+        return Weights.from_logs(self.mixture.log_weights(params, rows))
+
+    def elbo_terms(self, params: Params) -> Array:
+        """All of the ELBO but the tokens' part."""
+        return flat(self.mixture.elbo(params), *(-site.kl(params) for site in self.emissions))
+
+    def update_topics(self, params: Params, counts: Counts) -> Params:
+        for site, by_item in zip(self.emissions, counts[1:], strict=False):
+            params = site.update(params, by_item.T)
+        return params
+
+    def update_priors(self, params: Params) -> Params:
+        for part in (self.mixture, *self.emissions):
+            params = part.update_prior(params)
+        return params
+
+
+@dataclass(frozen=True)
+class Documents:
+    """The counts of a corpus, or of a minibatch."""
+
+    words: SparseCounts
+    mentions: SparseCounts | None = None
+    offsets: np.ndarray | None = None  # of each document's pointers, in KGE-LDA(b)
+
+    @classmethod
+    def of(cls, words: Any, mentions: Any = None, pointers: bool = False) -> "Documents":
+        documents = cls(SparseCounts(words), None if mentions is None else SparseCounts(mentions))
+        if not pointers:
+            return documents
+        assert documents.mentions is not None
+        offsets = pair_offsets(documents.words.by_doc, documents.mentions.by_doc)
+        return replace(documents, offsets=offsets)
+
+    def batch(self, rows: np.ndarray, size: int) -> "Documents":
+        """The documents at `rows`, then empty ones up to `size`, so that batches share a shape."""
+
+        def cut(counts: SparseCounts) -> SparseCounts:
+            matrix = counts.by_doc[rows]
+            matrix.resize((size, counts.shape[1]))
+            return SparseCounts(matrix)
+
+        offsets = (
+            None if self.offsets is None else np.pad(self.offsets[rows], (0, size - len(rows)))
+        )
+        return Documents(cut(self.words), self.mentions and cut(self.mentions), offsets)
+
+    @property
+    def n_tokens(self) -> float:
+        return sum(counts.doc_totals.sum() for counts in (self.words, self.mentions) if counts)
+
+    def expect(
+        self,
+        docs: Weights,
+        tables: Tables,
+        pointers: np.ndarray | None = None,
+        *,
+        by_item: bool = True,
+        normaliser: bool = True,
+        advance: bool = True,
+    ) -> tuple[Counts, float]:
+        """Expected counts with assignments at their optimum, and the tokens' part of the ELBO."""
+        if self.offsets is not None:
+            assert self.mentions is not None and pointers is not None
+            words, by_entity = pointer_pass(
+                self.words,
+                self.mentions,
+                (docs, tables.words),
+                tables.entities,
+                pointers,
+                self.offsets,
+                advance,
+            )
+            return Counts(words.by_doc, words.by_item, by_entity), words.log_normaliser
+        wanted: dict[str, Any] = {"by_item": by_item, "normaliser": normaliser}
+        words = expected_counts(self.words, docs, tables.words, **wanted)
+        if self.mentions is None:
+            return Counts(words.by_doc, words.by_item), words.log_normaliser
+        mentions = expected_counts(self.mentions, docs, tables.entities, **wanted)
+        counts = Counts(words.by_doc + mentions.by_doc, words.by_item, mentions.by_item)
+        return counts, (words.log_normaliser + mentions.log_normaliser if normaliser else 0.0)
+
+
+def traced(params: Params) -> Params:
+    """The parameters that jitted code sees. Pointers stay in NumPy, where the pass edits them."""
+    return {name: value for name, value in params.items() if name != POINTERS}
+
+
+@jax.jit
+def _before_pass(parts: Parts, params: Params) -> tuple[Weights, Tables, Array]:
+    return parts.doc_weights(params), parts.tables(params), parts.elbo_terms(params)
+
+
+@jax.jit
+def _after_pass(parts: Parts, params: Params, counts: Counts) -> Params:
+    params = parts.update_topics(params, counts)
+    params = parts.mixture.update(params, parts.mixture.statistics(params, counts.docs, None))
+    return parts.mixture.update_documents(parts.update_priors(params), counts.docs, None)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One model on one corpus."""
+
+    parts: Parts
+    documents: Documents
+
+    def expect(self, params: Params, advance: bool = True) -> tuple[Counts, float]:
+        """The expected counts and the ELBO at `params`. `advance` also updates the pointers."""
+        docs, tables, terms = _before_pass(self.parts, traced(params))
+        counts, tokens = self.documents.expect(docs, tables, params.get(POINTERS), advance=advance)
+        return counts, float(tokens + np.asarray(terms).sum(dtype=np.float64))
+
+    def maximise(self, params: Params, counts: Counts) -> Params:
+        """Update every site in turn, given the expected counts."""
+        return params | _after_pass(self.parts, traced(params), counts)
+
+    def elbo(self, params: Params) -> float:
+        """The ELBO that all the variational engines report."""
+        return self.expect(params, advance=False)[1]

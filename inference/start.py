@@ -1,0 +1,144 @@
+"""Where a fit starts, which decides where it ends.
+
+The seeded start clusters the documents in a latent semantic space, lets the clusters seed the
+topics, and refines them by plain EM. Plain EM uses posterior means where coordinate ascent has
+exp E log, so it does not lock a word into the first topic that takes it.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from topyro.inference.assemble import gradient_sites
+from topyro.inference.cete import CommunityMixture, EmbeddedTopics
+from topyro.inference.clusters import cluster, latent_space
+from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
+from topyro.inference.lda import per_document
+from topyro.inference.pointers import even_pointers
+from topyro.inference.problem import POINTERS, Counts, Parts, Problem
+from topyro.inference.sites import Params
+
+SOFTENING = 0.1
+EM_PASSES = 40
+EM_ALPHA = 0.1
+EM_BETA = 0.01
+SETTLING_UPDATES = 8
+
+
+def seeded_start(
+    problem: Problem, n_topics: int, rng: np.random.Generator, links: np.ndarray | None = None
+) -> Params:
+    words, mixture = problem.documents.words, problem.parts.mixture
+    n_communities = _n_communities(problem.parts)
+    space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
+    shares = _softened(cluster(space, n_topics, rng), n_topics)
+    counts = _plain_em(words, shares, EM_PASSES)
+    local = {}
+    if isinstance(mixture, CommunityMixture):
+        local["community.probs"] = _softened(cluster(space, n_communities, rng), n_communities)
+    return params_from_counts(problem, counts, local)
+
+
+def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> Params:
+    """The papers' start: every assignment at random."""
+    (n_docs, n_words), local = problem.documents.words.shape, {}
+    docs, words = (_plain(rng.exponential(size=(rows, n_topics))) for rows in (n_docs, n_words))
+    if n_communities := _n_communities(problem.parts):
+        local["community.probs"] = rng.dirichlet(np.ones(n_communities), n_docs)
+    expected = expected_counts(problem.documents.words, docs, words, normaliser=False)
+    return params_from_counts(problem, Counts(expected.by_doc, expected.by_item), local)
+
+
+def params_from_counts(problem: Problem, counts: Counts, local: Params | None = None) -> Params:
+    """Variational parameters that suit these expected counts. Entities follow their documents."""
+    documents, parts = problem.documents, problem.parts
+    if documents.mentions is not None and counts.entities is None:
+        shares = counts.docs / np.maximum(counts.docs.sum(1, keepdims=True), 1e-10)
+        mentions = documents.mentions.doc_totals[:, None].astype(shares.dtype) * shares
+        by_doc = counts.docs if parts.pointers else counts.docs + mentions
+        counts = Counts(by_doc, counts.words, documents.mentions.by_item @ shares)
+    iterative = gradient_sites(parts) or parts.entities or isinstance(parts.words, EmbeddedTopics)
+    params = _settle(parts, local or {}, counts, SETTLING_UPDATES if iterative else 1)
+    return with_pointers(problem, params)
+
+
+def carried_over(earlier: Problem, params: Params, problem: Problem) -> Params:
+    """An earlier fit's parameters. A site whose family has changed starts from its counts."""
+    counts, _ = earlier.expect(with_pointers(earlier, params), advance=False)
+    local = {name: value for name, value in params.items() if name == "community.probs"}
+    fresh = params_from_counts(problem, counts, local)
+    kept = [name for name in fresh if name in params and params[name].shape == fresh[name].shape]
+    return fresh | {name: params[name] for name in kept}
+
+
+def with_pointers(problem: Problem, params: Params) -> Params:
+    """For KGE-LDA(b), `params` with even pointers, which a few passes settle."""
+    documents = problem.documents
+    if not problem.parts.pointers or documents.mentions is None:
+        return params
+    return params | {POINTERS: even_pointers(documents.words, documents.mentions)}
+
+
+def for_documents(params: Params, n_docs: int) -> Params:
+    """Starting parameters, with the one row that stands for all documents repeated."""
+    return {
+        name: jnp.broadcast_to(value, (n_docs, value.shape[1])) if per_document(name) else value
+        for name, value in params.items()
+    }
+
+
+@jax.jit(static_argnums=3)
+def _settle(parts: Parts, local: Params, counts: Counts, n_updates: int) -> Params:
+    """Update all but the communities, which would follow topics that are not there yet."""
+
+    def update(_: Any, params: Params) -> Params:
+        params = parts.update_topics(params, counts)
+        if isinstance(parts.mixture, CommunityMixture):
+            return parts.mixture.update(params, parts.mixture.statistics(params, counts.docs, None))
+        return parts.mixture.update_documents(params, counts.docs, None)
+
+    params: Params = {}
+    for part in (parts.mixture, *parts.emissions):
+        params |= for_documents(part.start(), len(counts.docs))
+    params |= local
+    if n_updates == 1:
+        return update(0, params)
+    shapes = jax.eval_shape(update, 0, params)  # closed-form sites have no start of their own
+    params = {
+        name: jnp.zeros(s.shape, s.dtype) + params.get(name, 1.0) for name, s in shapes.items()
+    }
+    return jax.lax.fori_loop(0, n_updates, update, params)
+
+
+def _n_communities(parts: Parts) -> int:
+    if not isinstance(parts.mixture, CommunityMixture):
+        return 0
+    return parts.mixture.n_communities
+
+
+def _softened(labels: np.ndarray, size: int) -> np.ndarray:
+    shares = np.full((len(labels), size), SOFTENING / size, float_type())
+    shares[np.arange(len(labels)), labels] += 1 - SOFTENING
+    return shares
+
+
+def _plain(weights: Any) -> Weights:
+    return Weights(np.asarray(weights, float_type()), None)  # type: ignore[arg-type]
+
+
+@jax.jit
+def _posterior_means(by_doc: Array, by_word: Array, alpha, beta) -> tuple[Weights, Weights]:
+    smoothed = by_word + beta
+    return Weights(by_doc + alpha, None), Weights(smoothed / smoothed.sum(0), None)
+
+
+def _plain_em(words: SparseCounts, shares: np.ndarray, n_passes: int) -> Counts:
+    counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
+    for _ in range(n_passes):
+        weights = _posterior_means(counts.docs, counts.words, EM_ALPHA, EM_BETA)
+        counts = Counts(*expected_counts(words, *weights, normaliser=False)[:2])
+    return counts
