@@ -165,7 +165,8 @@ class Problem:
     def expect(self, params: Params, advance: bool = True) -> tuple[Counts, float]:
         """The expected counts and the ELBO at `params`. `advance` also updates the pointers."""
         docs, tables, terms = _before_pass(self.parts, traced(params))
-        counts, tokens = self.documents.expect(docs, tables, params.get(POINTERS), advance=advance)
+        pointers = np.require(params[POINTERS], requirements="W") if POINTERS in params else None
+        counts, tokens = self.documents.expect(docs, tables, pointers, advance=advance)
         return counts, float(tokens + np.asarray(terms).sum(dtype=np.float64))
 
     def maximise(self, params: Params, counts: Counts) -> Params:
