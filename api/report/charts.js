@@ -30,7 +30,7 @@ function lines(points, pairs, line) {
 }
 
 // Draws labelled discs with `layers` of traces above them. Returns a function that changes which
-// disc is `selected` and which are `lit`.
+// disc is `selected` and which are `lit`, the most important first.
 async function drawDiscs(node, discs, style, { strength, hover, layers = [], onClick }) {
   const edges = [...new Set(discs.edgeWidths)].map((width) =>
     lines(discs.points, discs.edges.filter((_, e) => discs.edgeWidths[e] === width), { width, color: "#d5dbe4" }));
@@ -40,7 +40,7 @@ async function drawDiscs(node, discs, style, { strength, hover, layers = [], onC
   };
   const labels = {
     x: [], y: [], mode: "text", hoverinfo: "skip", cliponaxis: false,
-    textfont: { size: style.font, color: INK, shadow: "0 0 2px white, 0 0 2px white, 0 0 3px white" },
+    textfont: { color: INK, shadow: "0 0 2px white, 0 0 2px white, 0 0 3px white" },
   };
   const traces = [...edges, circles, ...layers, labels];
   const axis = (length, pad) => ({ visible: false, range: [-pad, length + pad] });
@@ -55,7 +55,9 @@ async function drawDiscs(node, discs, style, { strength, hover, layers = [], onC
     const zoom = node.clientWidth / (right - left);
     const isLit = (i) => !view.lit || view.lit.has(i);
     const growth = layers.length ? zoom : Math.min(zoom, Math.sqrt(zoom)); // filled discs keep their scale
-    const shown = [...discs.labels.keys()].filter((i) => discs.labelZooms[i] <= zoom);
+    const font = style.font * Math.min(1, Math.max(0.8, zoom)); // a small window keeps its labels
+    const fits = (i) => discs.labelZooms[i] <= (zoom * style.font) / font;
+    const shown = view.lit ? [...view.lit].filter((i, rank) => rank < 3 || fits(i)) : [...discs.labels.keys()].filter(fits);
     Plotly.restyle(node, {
       "marker.size": [discs.radii.map((radius) => 2 * radius * growth)],
       "marker.color": [discs.colours.map((colour, i) => tint(colour, isLit(i) ? strength : 0.08))],
@@ -65,7 +67,7 @@ async function drawDiscs(node, discs, style, { strength, hover, layers = [], onC
     const { x, y } = coordinates(shown.map((i) => discs.labelPoints[i]));
     Plotly.restyle(node, {
       x: [x], y: [y], text: [shown.map((i) => discs.labels[i].map(plain).join("<br>"))],
-      "textfont.color": [shown.map((i) => (isLit(i) ? INK : "#b4bcc8"))],
+      "textfont.size": font,
     }, traces.length - 1);
   }
   node.on("plotly_relayout", refresh);

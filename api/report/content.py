@@ -9,6 +9,15 @@ import numpy as np
 from topyro.report import maps, rankings
 from topyro.report.fitted import Fitted
 
+TITLES = {
+    "lda": "LDA",
+    "cete": "CeTe",
+    "kge-lda-a": "KGE-LDA(a)",
+    "kge-lda-b": "KGE-LDA(b)",
+    "ci-lda": "CI-LDA",
+    "corr-lda": "Corr-LDA",
+    "joint": "Joint",
+}
 RELEVANCES = (1.0, maps.LABEL_RELEVANCE, 0.2)
 N_WORDS = 12
 N_ENTITIES = 8
@@ -38,17 +47,17 @@ class Selection:
 def overview(fitted: Fitted) -> dict[str, Any]:
     """Everything but the documents."""
     topic_map = maps.topic_map(fitted)
-    labels = maps.topic_labels(fitted)
     every = len(fitted.elbo) // N_ELBO_POINTS + 1
     iterations = np.arange(len(fitted.elbo))[::-every][::-1]
     summary = dict(fitted.summary)
+    model = str(summary.pop("model", "Topic model"))
     return {
-        "model": str(summary.pop("model", "Topic model")),
+        "model": TITLES.get(model, model),
         "warnings": [str(warning) for warning in summary.pop("warnings", [])],
         "facts": {
             "Settings": list(_facts(summary.pop("settings", {}))),
-            "Counts": list(_facts(summary.pop("counts", {}))),
-            "Convergence": [*_facts(summary.pop("convergence", {})), *_facts(summary)],
+            "Counts": [row for row in _facts(summary.pop("counts", {})) if row[1] != "0"],
+            "Fit": [*_facts(summary.pop("convergence", {})), *_facts(summary)],
         },
         "nDocuments": len(fitted.ids),
         "nEmpty": int(np.sum(fitted.doc_lengths == 0)),
@@ -56,9 +65,9 @@ def overview(fitted: Fitted) -> dict[str, Any]:
         "nLinks": 0 if fitted.links is None else len(fitted.links),
         "elbo": {"x": (iterations + 1).tolist(), "y": _numbers(fitted.elbo[iterations], 3)},
         "style": {"size": maps.SIZE.tolist(), "font": maps.FONT_SIZE, "heat": maps.HEAT_COLOURS},
-        "topics": _topics(fitted, labels),
+        "topics": _topics(fitted),
         "map": _discs(topic_map),
-        "communities": None if fitted.doc_community is None else _communities(fitted, labels),
+        "communities": None if fitted.doc_community is None else _communities(fitted),
     }
 
 
@@ -69,12 +78,13 @@ def select_documents(fitted: Fitted, top_rows: list[np.ndarray], room: float) ->
     is_top = np.zeros(n, bool)
     is_top[np.concatenate(top_rows)] = True
     whole = np.fromiter(map(len, texts), int, n)
-    max_searched = int(room * CHARACTERS_PER_DOCUMENT)
+    budget = int(room * SEARCHED_CHARACTERS)
+    max_searched = min(int(room * CHARACTERS_PER_DOCUMENT), _fair_length(whole[is_top], budget))
 
     # Shuffled, so that a sorted file is not cut off at some year or label.
     order = np.random.default_rng(0).permutation(n)
     order = order[np.argsort(~is_top[order], kind="stable")][: max(1, int(room * MAX_DOCUMENTS))]
-    fits = np.cumsum(np.minimum(whole[order], max_searched)) <= room * SEARCHED_CHARACTERS
+    fits = np.cumsum(np.minimum(whole[order], max_searched)) <= budget
     rows = np.sort(order[fits])
     is_top, whole = is_top[rows], whole[rows]
 
@@ -96,7 +106,8 @@ def select_documents(fitted: Fitted, top_rows: list[np.ndarray], room: float) ->
         notes.append("Search reads every word of a document.")
     if (whole > lengths).any():
         longer = f"up to {top_opening:,}" if whole[is_top].max() > top_opening else "in full"
-        notes.append(f"Texts are shown up to {opening:,} characters, and top documents {longer}.")
+        exception = f", and top documents {longer}" if top_opening > opening else ""
+        notes.append(f"Texts are shown up to {opening:,} characters{exception}.")
     searched = [texts[row][:max_searched] for row in rows.tolist()]
     shown = [
         texts[row][:length] + "…" * (len(texts[row]) > length)
@@ -145,7 +156,8 @@ def _fair_length(lengths: np.ndarray, budget: int) -> int:
     return int(((budget - before) // np.arange(len(ordered), 0, -1)).max(initial=0))
 
 
-def _topics(fitted: Fitted, labels: list[list[str]]) -> list[dict[str, Any]]:
+def _topics(fitted: Fitted) -> list[dict[str, Any]]:
+    labels = maps.topic_labels(fitted)
     shares = _numbers(rankings.topic_shares(fitted), 6)
     coherence = _numbers(fitted.coherence, 3)
     ranked = [rankings.top_words(fitted, N_WORDS, relevance) for relevance in RELEVANCES]
@@ -165,10 +177,10 @@ def _topics(fitted: Fitted, labels: list[list[str]]) -> list[dict[str, Any]]:
     ]
 
 
-def _communities(fitted: Fitted, labels: list[list[str]]) -> dict[str, Any]:
+def _communities(fitted: Fitted) -> dict[str, Any]:
     found = rankings.communities(fitted)
     rows, columns = rankings.community_grid(found)
-    network = maps.network(found, labels)
+    network = maps.network(fitted, found)
     return {
         "numbers": rows.tolist(),
         "sizes": found.sizes[rows].tolist(),
@@ -216,5 +228,7 @@ def _facts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, f"{value:,}"
     elif isinstance(value, float | np.floating):
         yield name, f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
+    elif isinstance(value, list | tuple):
+        yield from _facts(", ".join(map(str, value)) or None, name)
     elif value is not None:
         yield name, maps.shorten(str(value), 200)

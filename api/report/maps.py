@@ -95,7 +95,9 @@ def topic_map(fitted: Fitted) -> Discs:
     if not crowded:
         labels = [[f"{topic} {first}", *rest] for topic, (first, *rest) in enumerate(labels)]
         room = np.maximum(room, _scaled_to_fill(_label_boxes(labels), 0.55))
-    points = geometry.arrange(geometry.embed(correlations), room, SIZE, 20 if crowded else 100)
+    margin = np.array([30, 10]) * crowded  # for the labels that were given no room
+    layout = geometry.embed(correlations)
+    points = margin + geometry.arrange(layout, room, SIZE - 2 * margin, 20 if crowded else 100)
     edges = _strongest_pairs(correlations, 2)
     return Discs(
         points,
@@ -109,7 +111,7 @@ def topic_map(fitted: Fitted) -> Discs:
     )
 
 
-def network(found: rankings.Communities, topic_names: list[list[str]]) -> Network:
+def network(fitted: Fitted, found: rankings.Communities) -> Network:
     """Communities placed by the density of links between them, best-linked documents inmost."""
     occupied = found.occupied
     sizes = found.sizes[occupied]
@@ -118,10 +120,8 @@ def network(found: rankings.Communities, topic_names: list[list[str]]) -> Networ
     density = counts / totals / totals[:, None]
     np.fill_diagonal(density, 1)
     radii = np.sqrt(0.17 * SIZE.prod() / np.pi * sizes / sizes.sum()) + 3
-    labels = []
-    for community in occupied:
-        first, *rest = topic_names[found.topic_shares[community].argmax()]
-        labels.append([f"C{community} {first}", *rest[:1]])
+    names = topic_labels(rankings.communities_as_topics(fitted, found), 2)
+    labels = [[f"C{number} {names[number][0]}", *names[number][1:]] for number in occupied]
     boxes = _label_boxes(labels)
     widths, heights = _scaled_to_fill(boxes, 0.25).T
     room = np.column_stack([np.maximum(2 * radii + 6, widths), 2 * radii + heights + 2])

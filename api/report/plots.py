@@ -64,7 +64,7 @@ def topic_map(fitted: Fitted) -> Figure:
 
 
 def network(fitted: Fitted) -> Figure:
-    layout = maps.network(rankings.communities(fitted), maps.topic_labels(fitted))
+    layout = maps.network(fitted, rankings.communities(fitted))
     figure, axes = _discs(layout.discs, tint=0.1)
     links = list(layout.points[layout.links])
     axes.add_collection(LineCollection(links, colors="#5b6878", linewidths=0.3, alpha=0.1))

@@ -1,6 +1,6 @@
 """Which words, entities and documents stand for a topic: every table and plot asks here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -95,6 +95,11 @@ def communities(fitted: Fitted) -> Communities:
     counts = counts + counts.T - np.diag(counts.diagonal())
     occupied = largest(sizes, int(np.count_nonzero(sizes)))
     return Communities(members, sizes, fitted.community_topic, links, counts, occupied)
+
+
+def communities_as_topics(fitted: Fitted, found: Communities) -> Fitted:
+    """The fit with each community's mixture of words as a topic, so that words can be ranked."""
+    return replace(fitted, topic_word=found.topic_shares @ fitted.topic_word)
 
 
 def community_grid(found: Communities, n_columns: int = 40) -> tuple[np.ndarray, np.ndarray]:

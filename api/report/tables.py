@@ -1,6 +1,5 @@
 """The rankings as DataFrames."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ def similar_documents(fitted: Fitted, id: str, n: int) -> pd.DataFrame:
 def communities(fitted: Fitted) -> pd.DataFrame:
     found = rankings.communities(fitted)
     inside = found.link_counts.diagonal()
-    mixed = replace(fitted, topic_word=found.topic_shares @ fitted.topic_word)
+    mixed = rankings.communities_as_topics(fitted, found)
     columns = {
         "documents": found.sizes,
         "links_inside": inside,

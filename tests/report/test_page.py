@@ -73,3 +73,11 @@ def test_one_fit_gives_one_file(explore, fitted, tmp_path):
     write_report(fitted, tmp_path / "a.html")
     explore(fitted).write_report(str(tmp_path / "b.html"))
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+
+
+def test_long_texts_do_not_crowd_out_top_documents(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "SEARCHED_CHARACTERS", 3200)
+    write_report(replace(fitted, texts=["long " * 200] * 41), tmp_path / "report.html")
+    documents = block(tmp_path / "report.html", "documents")
+    assert [len(top) for top in documents["top"]] == [8] * 4
+    assert "Search reads the first 100 characters of a document." in documents["notes"]

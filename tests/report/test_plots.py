@@ -34,7 +34,7 @@ def test_identical_topics_get_places_of_their_own(bare, n):
 
 
 def test_the_network_draws_real_links_and_documents_inside_their_community(fitted):
-    network = maps.network(rankings.communities(fitted), maps.topic_labels(fitted))
+    network = maps.network(fitted, rankings.communities(fitted))
     assert sorted(network.rows[network.links].tolist()) == sorted(fitted.links.tolist())
     np.testing.assert_array_equal(network.disc_of, network.rows % 4 // 2)
     offsets = network.points - network.discs.points[network.disc_of]
