@@ -49,6 +49,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "diagnostics":
+        return import_module("topyro.diagnostics")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'topyro' has no attribute {name!r}")
     return getattr(import_module(f"topyro.{_MODULE_OF[name]}"), name)
