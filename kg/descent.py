@@ -14,7 +14,7 @@ from topyro.kg.methods import Method
 from topyro.kg.paths import RECURRENCE_RATE, Paths, path_loss
 from topyro.kg.scores import Scalar, score_all
 
-HEAD_WEIGHT = 0.03  # more raises TransE's MRR and lowers its Hits@10
+HEAD_WEIGHT = 0.05  # more raises TransE's MRR and lowers its Hits@10
 
 
 class Tables(NamedTuple):
@@ -35,7 +35,7 @@ class State(NamedTuple):
 def initial_state(tables: Tables) -> State:
     """A copy of `tables` on the device, with nothing accumulated."""
     squares = jax.tree.map(lambda table: np.zeros(len(table), table.dtype), tables)
-    return jax.tree.map(jnp.array, State(tables, squares, tables, np.int32(0)))
+    return jax.tree.map(jnp.array, State(tables, squares, tables, jnp.int32(0)))
 
 
 def triple_loss(method: Method, n_entities: int, rows: Tables, batch: Batch) -> Scalar:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +80,7 @@ class Graph:
             open_binary(temporary, "wb") as file,
             io.TextIOWrapper(file, encoding="utf-8", newline="") as text,
         ):
-            quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+            quoting: Literal[0, 1] = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
             writer = csv.writer(text, delimiter="\t", lineterminator="\n", quoting=quoting)
             writer.writerows(chain([COLUMNS] if quoted else [], self))
 

@@ -43,7 +43,8 @@ class Method:
         learning_rate: Adagrad's, for the entities.
         relation_rate: Adagrad's, for the relations.
         penalty: the weight of Σ|x|³ over the parameters of each triple.
-        negatives: how many candidate tails a batch shares.
+        negatives: how many candidate tails a batch shares. Just under a power of two is quicker
+            than the power itself, at which the rows of the score matrix collide in the cache.
         start: a method to train first. Its entities, and its relation vectors as the first of
             this method's relation parameters, are the starting point.
         composition: "add", "multiply" or "rnn" to learn from two-step paths, as PTransE does.
@@ -59,7 +60,9 @@ class Method:
     composition: str | None = None
 
 
-TRANSE = Method(scores.transe, small_vectors, learning_rate=0.2, relation_rate=0.1, penalty=0.005)
+TRANSE = Method(
+    scores.transe, small_vectors, learning_rate=0.2, relation_rate=0.1, penalty=0.005, negatives=240
+)
 
 METHODS = {
     "transe": TRANSE,
@@ -68,7 +71,7 @@ METHODS = {
         TRANSE, score=scores.transr, relations=projections, relation_rate=0.02, start=TRANSE
     ),
     "ptranse": replace(TRANSE, composition="rnn"),
-    "distmult": Method(scores.distmult),
+    "distmult": Method(scores.distmult, negatives=240),
     "hole": Method(scores.hole),
     "analogy": Method(scores.analogy),
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 from numpy.typing import NDArray
 
 from topyro.kg.scores import Matrix, Scalar, Vector, squared_distance
@@ -55,7 +55,7 @@ def path_loss(
     composition: str,
     vectors: Float[Array, "paths 4 dim"],
     recurrence: Matrix,
-    weights: Float[Array, "paths"],
+    weights: ArrayLike,
 ) -> Scalar:
     """Σ weight · max(0, γ + ‖p − r‖² − ‖p − r′‖²) for a path p, its relation r and a rival r′."""
 
@@ -65,4 +65,4 @@ def path_loss(
             MARGIN + squared_distance(path, relation) - squared_distance(path, rival)
         )
 
-    return weights @ jax.vmap(hinge, 0)(*vectors.swapaxes(0, 1))
+    return jnp.dot(weights, jax.vmap(hinge)(*vectors.swapaxes(0, 1)))

@@ -19,8 +19,11 @@ Score = Callable[[Vector, Any, Vector], Scalar]
 
 
 def squared_distance(a: Vector, b: Vector) -> Scalar:
-    """‖a − b‖², expanded into dot products."""
-    return a @ a - (2 * a) @ b + b @ b
+    """‖a − b‖² = −2 a·b + ‖a‖² + ‖b‖², as a single dot product.
+
+    Added afterwards, ‖b‖² would have a gradient that XLA sums in an order set by the thread count.
+    """
+    return jnp.append(-2 * a, jnp.array([a @ a, 1])) @ jnp.append(b, jnp.array([1, b @ b]))
 
 
 def transe(head: Vector, relation: Vector, tail: Vector) -> Scalar:

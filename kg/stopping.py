@@ -3,7 +3,7 @@
 History = list[dict[str, float]]
 
 ROUNDS_A_CHECK = 4  # of the validation triples, which cost about as much as a round
-PATIENCE = 3  # checks
+PATIENCE = 4  # checks
 LEAST_MRR_GAIN = 0.001
 LEAST_LOSS_GAIN = 0.01
 

@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from topyro.cli.output import check_folder
+
 app = typer.Typer(help="Embed a knowledge graph, or extend it from text.", no_args_is_help=True)
 
 Triples = Annotated[Path, typer.Argument(help="A table of head, relation and tail.")]
@@ -37,7 +39,7 @@ def train(
     from topyro import kg
     from topyro.kg.graph import require_overlap
 
-    check_output(out, triples, valid, test)
+    prepare_output(out, triples, valid, test)
     graph = kg.Graph.read(triples, encoding=encoding)
     valid_graph = None if valid is None else kg.Graph.read(valid, encoding=encoding)
     test_graph = None if test is None else kg.Graph.read(test, encoding=encoding)
@@ -90,7 +92,7 @@ def extend(
     from topyro.kg.graph import check_output_format
 
     table = None if aliases is None or aliases.lower() == "wordnet" else Path(aliases)
-    check_output(out, triples, docs, table)
+    prepare_output(out, triples, docs, table)
     check_output_format(out)
     graph = kg.Graph.read(triples, encoding=encoding)
     if format_suffix(docs) in (".conllu", ".conll"):
@@ -118,11 +120,7 @@ def relation_table(counts: Counter[str], top: int = 10) -> str:
     return "\n".join([f"{'relation':<{width}}  {'triples':>9}  {'share':>6}", *lines])
 
 
-def check_output(out: Path, *inputs: Path | None) -> None:
-    """Refuse, before the long job starts, an output that cannot be written or is an input."""
-    if out.is_dir():
-        raise ValueError(f"--out {out} is a folder, but a file name is needed.")
-    if not out.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {out}: the folder {out.parent} does not exist.")
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise ValueError(f"--out {out} would overwrite an input. Choose another name.")
+def prepare_output(out: Path, *inputs: Path | None) -> None:
+    """Before the long job starts, make sure that `out` can be written and is no input."""
+    check_folder(out.parent, [out.name], [path for path in inputs if path is not None])
+    out.parent.mkdir(parents=True, exist_ok=True)

@@ -53,7 +53,7 @@ def test_extend_writes_the_graph_and_prints_relation_counts(tmp_path, triples):
 
 def test_an_input_is_never_overwritten(triples):
     before = triples.read_text()
-    with pytest.raises(ValueError, match="would overwrite an input"):
+    with pytest.raises(ValueError, match="would overwrite the input"):
         run("train", triples, "--out", triples)
     assert triples.read_text() == before
 

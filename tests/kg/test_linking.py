@@ -87,4 +87,6 @@ def test_wn18_ids_get_the_lemmas_of_their_synsets(wordnet, data_dir):
     pairs = aliases_for([row["id"] for row in rows], "wordnet").pairs
     for row in rows:
         lemmas = {name.lower() for name in wordnet.synset(row["synset"]).lemma_names()}
-        assert {name for name in lemmas if len(name) > 1} <= {alias for entity, alias in pairs if entity == row["id"]}
+        assert {name for name in lemmas if len(name) > 1} <= {
+            alias for entity, alias in pairs if entity == row["id"]
+        }

@@ -62,8 +62,8 @@ def test_validation_returns_the_best_round_and_not_the_last():
 
 
 def test_stopping_waits_for_a_stall():
-    assert not has_stalled([{"loss": 1, "mrr": mrr} for mrr in (0.1, 0.5, 0.4, 0.4)])
-    assert has_stalled([{"loss": 1, "mrr": mrr} for mrr in (0.1, 0.5, 0.4, 0.4, 0.5)])
+    assert not has_stalled([{"loss": 1, "mrr": mrr} for mrr in (0.1, 0.5, 0.4, 0.4, 0.4)])
+    assert has_stalled([{"loss": 1, "mrr": mrr} for mrr in (0.1, 0.5, 0.4, 0.4, 0.4, 0.5)])
     assert not has_stalled([{"loss": 1 / n} for n in range(1, 10)])
     assert has_stalled([{"loss": 1 / n} for n in range(1, 40)])
 
