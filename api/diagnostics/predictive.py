@@ -21,11 +21,7 @@ _STATISTICS = {
         ".1%",
         " Words come in bursts that the topics do not explain.",
     ),
-    "links": (
-        "Linked pairs",
-        ",.0f",
-        " Poisson links may repeat, which leaves fewer pairs and fewer triangles.",
-    ),
+    "links": ("Linked pairs", ",.0f", " That also costs it triangles."),
     "triangles": (
         "Triangles",
         ",.0f",

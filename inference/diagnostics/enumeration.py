@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy import sparse, special
 
@@ -96,7 +97,7 @@ def _marginals(
 @jax.jit
 def _tables(parts: Any, params: Params) -> tuple:
     mixture = parts.mixture
-    topic_word = jax.numpy.exp(parts.words.moments(params))
+    topic_word = jnp.exp(parts.words.moments(params))
     blocks = map(block_matrix, mixture.links.rates.moments(params))
     return mixture.weights.mean(params), mixture.topics.mean(params) @ topic_word, *blocks
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 import numpyro.distributions as dist
-from numpyro import handlers
+from numpyro import handlers, validation_enabled
 from numpyro.distributions import Distribution
 from scipy import sparse, special
 
@@ -47,13 +47,13 @@ class Posterior:
         with_words = np.flatnonzero(np.diff(self.data.counts.indptr))
         return np.sort(rng.permutation(with_words)[:size])
 
-    def design(self) -> Design:
-        """NumPyro has no empty plate, so documents without a mention get one of no weight."""
+    def design(self, stand_in: float = 1e-30) -> Design:
+        """NumPyro has no empty plate, so with no mentions there is one of weight `stand_in`."""
         data = self.data
         if self.spec.variant is not None and (data.mentions is None or not data.mentions.nnz):
             first = int(np.argmax(np.diff(data.counts.indptr) > 0))
-            nothing = _one_token(self.n_docs, self.spec.n_entities, first) * 1e-30
-            data = Data(data.counts, mentions=nothing)
+            mention = _one_token(self.n_docs, self.spec.n_entities, first)
+            data = Data(data.counts, mentions=stand_in * mention)
         return data.design(self.spec)
 
     def factors(self) -> dict[str, Distribution]:
@@ -83,10 +83,12 @@ def guide_factors(spec: Spec, params: Params, n_docs: int) -> dict[str, Distribu
     return points | jax.device_get(read(params))
 
 
-def run(program: Any, design: Design, values: Params, key: Any = 0) -> dict[str, Any]:
+def run(program: Any, design: Design, values: Params) -> dict[str, Any]:
     """The trace of a program or guide, with the sites and parameters in `values` held."""
-    held = handlers.substitute(program, values)
-    return handlers.trace(handlers.seed(held, key)).get_trace(design)
+    with validation_enabled(False):  # fitted in float32, values miss float64's tolerances
+        return handlers.trace(handlers.seed(handlers.substitute(program, values), 0)).get_trace(
+            design
+        )
 
 
 def is_point(factor: Distribution) -> bool:

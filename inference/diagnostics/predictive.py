@@ -71,9 +71,10 @@ def replicates(
 ) -> Iterator[Data]:
     """Run the program forward, from the guide's draws of its latent sites or from their priors."""
     spec, n_links = posterior.spec, len(_links(posterior))
-    program, design = spec.program()[0], posterior.design().unobserved()
-    if not spec.bernoulli and "block_rates" not in spec.priors:  # then about as many are drawn
-        design = replace(design, link_capacity=n_links + n_links // 2 + 100)
+    program, design = spec.program()[0], posterior.design(stand_in=1).unobserved()
+    # Bernoulli links are thinned from up to 14 times as many, and a prior may ask for any number.
+    room = 16 if spec.bernoulli or "block_rates" in spec.priors else 1.5
+    design = replace(design, link_capacity=int(room * n_links) + 200)
 
     @jax.jit
     def forward(seed: int, values: Params, design: Design) -> tuple[Any, Any]:
