@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from topyro.corpus.vocabulary import positions_in
 
 Triple = tuple[str, str, str]
 COLUMNS = ("head", "relation", "tail")
+_RELATION_HEADINGS = ("relation", "relationship", "rel", "predicate")
 _NEEDS_QUOTES = re.compile(r'^#|["\t\r\n]')
 
 
@@ -36,10 +37,18 @@ class Graph:
     @classmethod
     def read(cls, path: Any, *, encoding: str | None = None) -> "Graph":
         """Read a table with the columns head, relation and tail, with or without a header."""
-        rows = list(zip(*read_table(path, COLUMNS, encoding=encoding).values(), strict=True))
-        if not rows:
+        heads, relations, tails = read_table(path, COLUMNS, encoding=encoding).values()
+        # A header such as "e1, relation, e2" names too few columns for the table reader to see it.
+        start = int(
+            any(
+                name.lower() in _RELATION_HEADINGS and relations.count(name) == 1
+                for name in relations[:1]
+            )
+        )
+        if len(heads) == start:
             raise ValueError(f"{path} has a header but no triples.")
-        return cls._from_names(rows)
+        _check_column_order(set(heads), set(relations), set(tails), path)
+        return cls._from_names(islice(zip(heads, relations, tails, strict=True), start, None))
 
     @classmethod
     def from_triples(cls, triples: Iterable[Sequence[Any]]) -> "Graph":
@@ -118,6 +127,17 @@ def check_output_format(path: PathLike) -> None:
 def both_directions(triples: NDArray[np.int32], n_relations: int) -> NDArray[np.int32]:
     """The triples, then each one reversed under an inverse relation, numbered r + n_relations."""
     return np.concatenate([triples, triples[:, ::-1] + np.array([0, n_relations, 0], np.int32)])
+
+
+def _check_column_order(first: set[str], middle: set[str], last: set[str], path: Any) -> None:
+    """Refuse a table whose relations stand first or last, as those of KB2E and OpenKE do."""
+    for place, outer, other in (("first", first, last), ("last", last, first)):
+        middle_holds_entities = len(middle & other) > max(len(middle) / 4, 2)
+        if middle_holds_entities and len(outer) < len(middle) and outer.isdisjoint(middle | other):
+            raise ValueError(
+                f"{path} seems to have its relations, such as {min(outer)!r}, in the {place} "
+                "column. Add a header that says which column is head, relation and tail."
+            )
 
 
 def _names(triple: Sequence[Any]) -> list[str]:

@@ -39,7 +39,7 @@ def train(
     from topyro import kg
     from topyro.kg.graph import require_overlap
 
-    prepare_output(out, triples, valid, test)
+    check_output(out, triples, valid, test)
     graph = kg.Graph.read(triples, encoding=encoding)
     valid_graph = None if valid is None else kg.Graph.read(valid, encoding=encoding)
     test_graph = None if test is None else kg.Graph.read(test, encoding=encoding)
@@ -92,7 +92,7 @@ def extend(
     from topyro.kg.graph import check_output_format
 
     table = None if aliases is None or aliases.lower() == "wordnet" else Path(aliases)
-    prepare_output(out, triples, docs, table)
+    check_output(out, triples, docs, table)
     check_output_format(out)
     graph = kg.Graph.read(triples, encoding=encoding)
     if format_suffix(docs) in (".conllu", ".conll"):
@@ -120,7 +120,7 @@ def relation_table(counts: Counter[str], top: int = 10) -> str:
     return "\n".join([f"{'relation':<{width}}  {'triples':>9}  {'share':>6}", *lines])
 
 
-def prepare_output(out: Path, *inputs: Path | None) -> None:
+def check_output(out: Path, *inputs: Path | None) -> None:
     """Before the long job starts, make sure that `out` can be written and is no input."""
     check_folder(out.parent, [out.name], [path for path in inputs if path is not None])
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -17,11 +17,22 @@ def test_names_are_numbered_in_order_and_repeats_merge():
 
 
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
-@pytest.mark.parametrize("header", [[], [("Subject", "Predicate", "Object")]])
+@pytest.mark.parametrize(
+    "header", [[], [("Subject", "Predicate", "Object")], [("e1", "rel", "e2")]]
+)
 def test_tables_read_alike_and_keep_names_as_text(tmp_path, separator, header):
     path = tmp_path / "triples.txt"
     path.write_text("\r\n".join(separator.join(row) for row in header + TRIPLES))
     assert list(Graph.read(path)) == TRIPLES
+
+
+def test_another_column_order_needs_a_header(tmp_path):
+    path, rows = tmp_path / "triples.tsv", "".join(f"e{i}\te{i + 1}\tnext\n" for i in range(9))
+    path.write_text(rows)
+    with pytest.raises(ValueError, match="such as 'next', in the last column"):
+        Graph.read(path)
+    path.write_text("head\ttail\trelation\n" + rows)
+    assert Graph.read(path).relations == ("next",)
 
 
 names = st.text('ab,;"#\t é', min_size=1, max_size=4).filter(lambda name: name == name.strip())
