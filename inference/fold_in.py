@@ -16,12 +16,14 @@ from topyro.inference.lda import per_document
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import Documents, Parts, Tables, traced
 from topyro.inference.sites import Params
-from topyro.inference.start import EM_ALPHA, for_documents
+from topyro.inference.plain_em import EM_ALPHA
+from topyro.inference.start import community_word_logs, for_documents
 from topyro.models.distributions.links import block_matrix
 
 BLOCK = 512
 EM_STEPS = 20
 STEPS = 30
+WORDS_BESIDE_LINKS = 0.2  # a fit starts a linked document near its neighbours, and so does this
 
 
 def fold_in(
@@ -32,7 +34,7 @@ def fold_in(
     tables, n_docs = _tables(parts, shared), documents.words.shape[0]
     if isinstance(parts.mixture, CommunityMixture):
         link_field = _link_field(parts.mixture, params, neighbours, n_docs)
-        word_logs = np.asarray(_community_word_logs(parts, shared))
+        word_logs = np.asarray(community_word_logs(parts, shared))
     results = []
     for first in range(0, n_docs, BLOCK):
         rows = np.arange(first, min(first + BLOCK, n_docs))
@@ -68,7 +70,8 @@ def _by_community(
     parts: Parts, params: Params, tables: Tables, block: Documents, field: Array, word_logs: Array
 ) -> Array:
     """Start from each community's whole likelihood, since (7) and (8) seldom leave a community."""
-    evidence = field + block.words.by_doc @ word_logs
+    weight = np.where(field.any(axis=1, keepdims=True), WORDS_BESIDE_LINKS, 1.0)
+    evidence = (field + weight * (block.words.by_doc @ word_logs)).astype(field.dtype)
     counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
     for step in range(STEPS):
         memberships, docs = _update_memberships(parts, params, counts, field if step else evidence)
@@ -96,13 +99,6 @@ _tables = jax.jit(Parts.tables)
 @jax.jit
 def _block_moments(mixture: CommunityMixture, params: Params) -> list[Array]:
     return [block_matrix(moment) for moment in mixture.links.rates.moments(params)]
-
-
-@jax.jit
-def _community_word_logs(parts: Parts, params: Params) -> Array:
-    """Words × communities: log Σ_k exp(E log η_qk) P(w | k), up to a constant for each word."""
-    topics = Weights.from_logs(parts.mixture.topics.moments(params))  # type: ignore[union-attr]
-    return jnp.log(parts.tables(params).words.scaled @ topics.scaled.T) + topics.log_scale
 
 
 @jax.jit

@@ -1,8 +1,7 @@
 """Where a fit starts, which decides where it ends.
 
 The seeded start clusters the documents in a latent semantic space, lets the clusters seed the
-topics, and refines them by plain EM. Plain EM uses posterior means where coordinate ascent has
-exp E log, so it does not lock a word into the first topic that takes it.
+topics, and refines them by plain EM.
 """
 
 from typing import Any
@@ -18,35 +17,63 @@ from topyro.inference.cete import CommunityMixture, EmbeddedTopics
 from topyro.inference.clusters import cluster, latent_space
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
+from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem
 from topyro.inference.sites import Params
 
 SOFTENING = 0.1
-EM_PASSES = 40
-EM_ALPHA = 0.1
-EM_BETA = 0.01
 SETTLING_UPDATES = 8
+REASSIGNMENTS = 6
 
 
 def seeded_start(
     problem: Problem, n_topics: int, rng: np.random.Generator, links: np.ndarray | None = None
 ) -> Params:
-    words, mixture = problem.documents.words, problem.parts.mixture
+    words = problem.documents.words
     n_communities = _n_communities(problem.parts)
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
-    shares = _softened(cluster(space, n_topics, rng), n_topics)
-    counts = _plain_em(words, shares, EM_PASSES)
-    local = {}
-    if isinstance(mixture, CommunityMixture):
-        local["community.probs"] = _softened(cluster(space, n_communities, rng), n_communities)
-    return params_from_counts(problem, counts, local)
+    # Topics answer to tokens, so a long document weighs more. Communities answer to documents.
+    shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
+    counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
+    if not n_communities:
+        return params_from_counts(problem, plain_em(words, counts, rng))
+    # Plain EM knows nothing of links, and would undo what the two hops brought.
+    memberships = _softened(cluster(space, n_communities, rng), n_communities)
+    params = params_from_counts(problem, counts, {"community.probs": memberships})
+    for _ in range(REASSIGNMENTS):
+        evidence = words.by_doc @ np.asarray(community_word_logs(problem.parts, params))
+        params |= _reassign_unlinked(problem.parts, params, evidence)
+        params = problem.maximise(params, problem.expect(params)[0])
+    return params
+
+
+@jax.jit
+def community_word_logs(parts: Any, params: Params) -> Array:
+    """Words × communities: log Σ_k exp(E log η_qk) P(w | k), up to a constant for each word.
+
+    Summed over a document, it says how well each community would explain the words if their
+    topics were chosen afresh. Equations (7) and (8) take turns, and so seldom leave a community.
+    """
+    topics = Weights.from_logs(parts.mixture.topics.moments(params))
+    return jnp.log(parts.tables(params).words.scaled @ topics.scaled.T) + topics.log_scale
+
+
+@jax.jit
+def _reassign_unlinked(parts: Any, params: Params, evidence: Array) -> Params:
+    """A linked document keeps the community that its neighbourhood gave it."""
+    best = jax.nn.softmax(parts.mixture.weights.moments(params) + evidence)
+    linked = parts.mixture.links.network.propensity[:, None] > 0
+    return {"community.probs": jnp.where(linked, params["community.probs"], best)}
 
 
 def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> Params:
     """The papers' start: every assignment at random."""
     (n_docs, n_words), local = problem.documents.words.shape, {}
-    docs, words = (_plain(rng.exponential(size=(rows, n_topics))) for rows in (n_docs, n_words))
+    docs, words = (
+        Weights(rng.exponential(size=(rows, n_topics)).astype(float_type()), None)
+        for rows in (n_docs, n_words)
+    )
     if n_communities := _n_communities(problem.parts):
         local["community.probs"] = rng.dirichlet(np.ones(n_communities), n_docs)
     expected = expected_counts(problem.documents.words, docs, words, normaliser=False)
@@ -124,21 +151,3 @@ def _softened(labels: np.ndarray, size: int) -> np.ndarray:
     shares = np.full((len(labels), size), SOFTENING / size, float_type())
     shares[np.arange(len(labels)), labels] += 1 - SOFTENING
     return shares
-
-
-def _plain(weights: Any) -> Weights:
-    return Weights(np.asarray(weights, float_type()), None)  # type: ignore[arg-type]
-
-
-@jax.jit
-def _posterior_means(by_doc: Array, by_word: Array, alpha, beta) -> tuple[Weights, Weights]:
-    smoothed = by_word + beta
-    return Weights(by_doc + alpha, None), Weights(smoothed / smoothed.sum(0), None)
-
-
-def _plain_em(words: SparseCounts, shares: np.ndarray, n_passes: int) -> Counts:
-    counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
-    for _ in range(n_passes):
-        weights = _posterior_means(counts.docs, counts.words, EM_ALPHA, EM_BETA)
-        counts = Counts(*expected_counts(words, *weights, normaliser=False)[:2])
-    return counts
