@@ -20,6 +20,7 @@ from topyro.inference.fold_in import fold_in
 from topyro.inference.problem import Problem, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import carried_over, random_start, seeded_start
+from topyro.models import Design
 from topyro.report import Explorable, Fitted
 from topyro.results import Results
 from topyro.state import Prepared, State, as_rows, fingerprints, results
@@ -141,6 +142,11 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
                 f"the same order, and these {len(corpus):,} differ. Use transform for new ones."
             )
         return corpus
+
+    def design(self, X: Any) -> Design:
+        """The fitted documents `X` as the argument that `program()` takes."""
+        prepared = self._prepare(self._fitted_corpus(X), np.random.default_rng(0), self._state)
+        return prepared.data.design(self._state.spec)
 
     def _aligned(self, X: Any) -> Corpus:
         return as_corpus(X, self._state.fitted.vocabulary, self._state.tokenizer)

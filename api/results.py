@@ -1,15 +1,18 @@
 """The attributes of a fitted estimator, all read from its one state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpyro import handlers
+from numpyro.distributions import Distribution
 from sklearn.exceptions import NotFittedError
 
 from topyro.inference.assemble import assemble
 from topyro.inference.cete import CommunityMixture
 from topyro.inference.loop import History
 from topyro.inference.sites import DirichletSite
+from topyro.models import Prior
 from topyro.state import State
 
 
@@ -70,6 +73,19 @@ class Results:
     def params_(self) -> dict[str, np.ndarray]:
         """The variational parameters, under the names that the NumPyro guide gives them."""
         return self._state.fit.params
+
+    @property
+    def priors_(self) -> dict[str, Distribution]:
+        """The distributions given in `priors`, with any learned arguments at their fitted values."""
+        return {
+            site: handlers.substitute(prior.current, data=self.params_)(site)
+            for site, prior in self._state.spec.checked_priors().given.items()
+            if isinstance(prior, Prior)
+        }
+
+    def program(self) -> tuple[Callable, Callable]:
+        """This model's NumPyro program and guide. Both take a `Design`, and read `params_`."""
+        return self._state.spec.program()
 
     @property
     def summary_(self) -> Mapping[str, Any]:

@@ -15,6 +15,7 @@ from topyro.inference.natural import natural_svi
 from topyro.inference.problem import Counts, Documents, Parts, Problem
 from topyro.inference.sites import Params
 from topyro.inference.start import params_from_counts
+from topyro.inference.svi import gradient_svi
 from topyro.models.design import Design, pointing
 from topyro.models.special import vmf_log_peak
 
@@ -103,8 +104,6 @@ def fit(
     elif engine == "natural-svi":
         steps = natural_svi(problem, params, rng, options.batch_size)
     else:
-        from topyro.inference.svi import gradient_svi
-
         program, design = spec.program(), data.design(spec)
         steps = gradient_svi(
             *program, design, params, rng, options.optimiser, options.batch_size, problem.elbo
