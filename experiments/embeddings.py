@@ -16,7 +16,7 @@ from topyro.experiments.datasets import data_dir
 # Called after each epoch with the entity and relation vectors; true means stop.
 Watcher = Callable[[Any, Any], bool]
 
-TARGETS = (0.9, 0.92, 0.93, 0.94)
+TARGETS = (0.85, 0.9, 0.92)
 
 
 def main(
@@ -26,7 +26,7 @@ def main(
     seed: int = 0,
     vectors: Annotated[Path | None, typer.Option(help="A folder for METHOD.txt.")] = None,
     pykeen: Annotated[bool, typer.Option(help="Race PyKEEN instead.")] = False,
-    limit: Annotated[float, typer.Option(help="Seconds of training for each racer.")] = 60,
+    limit: Annotated[float, typer.Option(help="Seconds of training for each racer.")] = 35,
 ) -> None:
     """Filtered link prediction on the whole test set, with each method's defaults."""
     folder = data_dir() / dataset
@@ -114,7 +114,7 @@ def run_topyro(graph: kg.Graph, name: str, dim: int, seed: int, watch: Watcher) 
             return
 
 
-# The best of a search over losses, constraints, batch sizes, negatives and rates on WN18's
+# The best of thirteen trials of losses, penalties, batch sizes, negatives and rates on WN18's
 # validation triples. Large batches and the fused optimiser spread the cost of a dense update.
 PYKEEN_SETTINGS: dict[str, dict[str, Any]] = {
     "transe": {
@@ -129,9 +129,13 @@ PYKEEN_SETTINGS: dict[str, dict[str, Any]] = {
     },
     "distmult": {
         "batch_size": 4096,
-        "negatives": 8,
+        "negatives": 4,
         "rate": 0.01,
-        "model": {"loss": "crossentropy", "regularizer": None, "entity_constrainer": None},
+        "model": {
+            "loss": "crossentropy",
+            "regularizer_kwargs": {"weight": 0.05, "p": 2.0, "normalize": True},
+            "entity_constrainer": None,
+        },
     },
 }
 PYKEEN_SCORES = {
