@@ -128,7 +128,7 @@ class _Reading:
             elif isinstance(site["fn"], BlockLinks):
                 value = self._links(site)
             else:
-                value = site["fn"].log_prob(site["value"])
+                value = self._observation(site)
             terms[name] = jnp.sum(value * _scale(site))
         return terms
 
@@ -155,6 +155,17 @@ class _Reading:
         if exact is None:
             return q.log_prob(site["value"]) - site["fn"].log_prob(site["value"])
         return exact
+
+    def _observation(self, site: Site) -> Array:
+        """E log p(value), summed over the Categorical factor that picks its component, if any."""
+        picked = site["fn"]
+        q = self.factor(picked.indices[0]) if isinstance(picked, Pick) else None
+        if not isinstance(q, dist.CategoricalProbs):
+            return picked.log_prob(site["value"])
+        probs = q.probs
+        for index in picked.indices[1:]:
+            probs = jnp.asarray(probs)[index]
+        return row_sums(probs * self._log_likelihoods(picked.components, site["value"]))
 
     def _assignment(self, site: Site, children: list[Site]) -> Array:
         """log Σ_k exp(E log p(z = k) + Σ_children E log p(child | z = k)), for each token."""

@@ -57,7 +57,7 @@ def kge_lda_guide(
     shared = lda_sites(design.n_docs, design.n_words, n_topics)
     lda_guide(design, n_topics, {name: p for name, p in (priors or {}).items() if name in shared})
 
-    with plate("entity_topics", n_topics):
+    with plate("topics", n_topics):
         if design.entity_dim:
             diagonal = jnp.full((n_topics, design.entity_dim), design.entity_dim**-0.5)
             q.factor("topic_direction", VonMisesFisher(diagonal, 1.0))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
-from numpyro.distributions import CategoricalProbs, Distribution, constraints
+from numpyro.distributions import CategoricalProbs, Distribution, Independent, constraints
 
 from topyro.models.design import Pairs, Tokens
 from topyro.models.special import safe_log
@@ -52,12 +52,13 @@ class Pick(Distribution):
         return row
 
     def _picked(self) -> Distribution:
-        arguments = {}
-        for name, value in self.components.get_args().items():
-            event_dim = self.components.arg_constraints[name].event_dim
-            shape = self.components.batch_shape + jnp.shape(value)[jnp.ndim(value) - event_dim :]
+        wrapped, arguments = isinstance(self.components, Independent), {}
+        base = self.components.base_dist if wrapped else self.components
+        for name, value in base.get_args().items():
+            event_dim = base.arg_constraints[name].event_dim
+            shape = base.batch_shape + jnp.shape(value)[jnp.ndim(value) - event_dim :]
             arguments[name] = jnp.broadcast_to(value, shape)[self.row]
-        return type(self.components)(**arguments)
+        return type(base)(**arguments).to_event(self.event_dim - base.event_dim)
 
     def log_prob(self, value: Array) -> Array:
         if isinstance(self.components, CategoricalProbs):

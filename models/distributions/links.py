@@ -13,6 +13,8 @@ from numpyro.distributions import Distribution, constraints
 from topyro.models.distributions.discrete import draw_between
 from topyro.models.special import safe_log
 
+_SURE = 1 - 1e-6  # where a Bernoulli rate is cut off, so that "no link" keeps a finite logarithm
+
 
 def block_matrix(upper: Array) -> Array:
     """The symmetric Q × Q matrix whose upper triangle, row by row, is `upper`."""
@@ -27,8 +29,8 @@ class BlockLinks(Distribution):
 
     `rates` is the upper triangle of π. Dividing by the total degree makes π = 1 mean "as often
     as chance" on a network of any size. The rate is a Poisson mean (Karrer and Newman, 2011),
-    or with `bernoulli` a probability. A value is a list of `capacity` pairs of documents,
-    padded with −1. No method visits all N² pairs.
+    or with `bernoulli` a probability, cut off just below 1. A value is a list of `capacity` pairs
+    of documents, padded with −1. No method visits all N² pairs.
     """
 
     support = constraints.independent(constraints.integer_greater_than(-1), 2)
@@ -56,7 +58,7 @@ class BlockLinks(Distribution):
         present, rate = source >= 0, self._rate(source, target)
         blocks = block_matrix(self.rates)
         if self.bernoulli:
-            odds = safe_log(rate) - jnp.log1p(-rate)
+            odds = safe_log(jnp.minimum(rate, _SURE)) - _log_absent(rate)
             return jnp.sum(odds, where=present) + self._log_prob_of_no_links(blocks)
         totals = jax.ops.segment_sum(self.propensity, self.community, len(blocks))
         with_self = jnp.sum(self.propensity**2 * jnp.diag(blocks)[self.community])
@@ -71,11 +73,12 @@ class BlockLinks(Distribution):
         members = jnp.zeros((size, len(blocks))).at[level, self.community].add(1.0)
 
         def against_all(own: Array) -> Array:
-            absent = jnp.log1p(-own * levels[:, None, None] * blocks)
+            absent = _log_absent(own * levels[:, None, None] * blocks)
             return jnp.einsum("hql,hl->q", absent, members)
 
-        with_self = jnp.log1p(-(self.propensity**2) * jnp.diag(blocks)[self.community]).sum()
-        return (jnp.sum(members * lax.map(against_all, levels)) - with_self) / 2
+        with_self = _log_absent(self.propensity**2 * jnp.diag(blocks)[self.community]).sum()
+        total = (jnp.sum(members * lax.map(against_all, levels)) - with_self) / 2
+        return jnp.where(level.max() < size, total, jnp.nan)  # degrees that no such network has
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
         if not sample_shape:
@@ -90,8 +93,8 @@ class BlockLinks(Distribution):
         totals = jax.ops.segment_sum(self.propensity, self.community, len(blocks))
         expected = (totals[:, None] * blocks * totals).ravel() / 2
         # Bernoulli(p) is "Poisson(−log(1 − p)) > 0", which thinning gets from Poisson(excess p).
-        largest = jnp.max(self.propensity) ** 2 * jnp.max(blocks)
-        excess = _stretch(jnp.minimum(largest, 1 - 1e-6)) if self.bernoulli else 1.0
+        largest = jnp.sort(self.propensity)[-2:].prod() * jnp.max(blocks)
+        excess = _stretch(jnp.minimum(largest, _SURE)) if self.bernoulli else 1.0
         total = random.poisson(total_key, excess * expected.sum())
         jax.debug.callback(_warn_of_overflow, total, capacity)
 
@@ -119,9 +122,13 @@ def log_repeats(links: Array) -> Array:
     return jnp.sum(jnp.log(rank), where=source >= 0)
 
 
-def _stretch(probability: Array) -> Array:
-    probability = jnp.maximum(probability, 1e-20)
-    return -jnp.log1p(-probability) / probability
+def _log_absent(rate: Array) -> Array:
+    return jnp.log1p(-jnp.minimum(rate, _SURE))
+
+
+def _stretch(rate: Array) -> Array:
+    rate = jnp.maximum(rate, 1e-20)
+    return -_log_absent(rate) / rate
 
 
 def _warn_of_overflow(total: Any, capacity: Any) -> None:
