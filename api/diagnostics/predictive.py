@@ -82,7 +82,7 @@ def _sentence(name: str, row: dict[str, float], explain: bool) -> str:
     elif abs(row["mean"] - observed) <= CLOSE * observed:
         verdict = "close."
     elif high < observed:
-        verdict = "the model has too few." + explain * too_little
+        verdict = "the model falls short." + explain * too_little
     else:
-        verdict = "the model has too many."
+        verdict = "the model overshoots."
     return f"{label}: {observed:{style}}, against {low:{style}} to {high:{style}} drawn; {verdict}"

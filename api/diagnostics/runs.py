@@ -29,7 +29,8 @@ def elbo_convergence(model: Any) -> Finding:
     table = pd.DataFrame({name: getattr(history, name) for name in ("elbo", "seconds", "passes")})
     where = f"{history.elbo[-1]:,.0f} after {len(table):,} iterations of {engine}"
     text = (
-        f"The ELBO settled at {where}. That is a local optimum: another seed may find another."
+        f"The ELBO settled at {where}: the last one moved it by "
+        f"{abs(np.ptp(history.elbo[-2:]) / history.elbo[-1]):.1e} of itself."
         if history.converged
         else f"The ELBO had not settled, at {where}. Raise max_iter, or continue the fit."
     )

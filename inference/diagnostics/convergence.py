@@ -29,15 +29,17 @@ def pareto_khat(log_weights: ArrayLike) -> float:
     """The shape k of the right tail of importance weights p / q, from independent draws of q.
 
     The weights have moments up to order 1 / k. Up to 0.7, q is close enough to p for importance
-    sampling to correct it (Yao et al., 2018). Weights that are all equal give −∞.
+    sampling to correct it (Yao et al., 2018). Equal weights give −∞, and a few that dwarf the
+    rest give ∞.
     """
     logs = np.asarray(log_weights, float)
     if logs.ndim != 1 or len(logs) < FEWEST_WEIGHTS or not np.isfinite(logs.max()):
         raise ValueError(f"k-hat needs a list of at least {FEWEST_WEIGHTS} log weights, none NaN.")
-    if np.ptp(logs) < 1e-4:  # q is p, up to the rounding of single-precision parameters
+    spread = np.ptp(np.sort(logs)[-int(3 * np.sqrt(len(logs))) :])  # of the tail that is fitted
+    if spread < 1e-4:  # q is p, up to the rounding of single-precision parameters
         return -np.inf
+    if spread > 100:  # k is above 10, and weights that underflow into ties would look light
+        return np.inf
     # Asked for log weights, ArviZ fits the tail of the logarithms themselves, which is far lighter.
-    weights = np.exp(np.maximum(logs - logs.max(), -600.0))
-    with np.errstate(all="ignore"):
-        khat = float(array_stats.pareto_khat(weights[None], r_eff=1.0, tail="right"))
-    return np.inf if np.isnan(khat) else khat  # the fit fails when one weight dwarfs the rest
+    weights = np.exp(logs - logs.max())
+    return float(array_stats.pareto_khat(weights[None], r_eff=1.0, tail="right"))
