@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from topyro.corpus import ENGLISH_STOP_WORDS, Aliases
-from topyro.corpus.progress import progress_bar
 from topyro.corpus.tokens import fold
 from topyro.kg.graph import Graph, Triple
 from topyro.kg.linking import aliases_for, nothing_linked
@@ -34,9 +33,7 @@ class Extension:
     n_linked_tokens: int
 
 
-def extend(
-    graph: Graph, parses: Iterable[Parse], aliases: Any = None, progress: bool = False
-) -> Extension:
+def extend(graph: Graph, parses: Iterable[Parse], aliases: Any = None) -> Extension:
     """Add (governor, "dep:TYPE", dependent) for each dependency whose two ends are entities.
 
     No entity is added, repeats merge, and a dependency of an entity on itself is left out.
@@ -46,13 +43,11 @@ def extend(
     index = phrase_index(found)
     dependencies: Counter[Triple] = Counter()
     n_tokens = n_linked = 0
-    with progress_bar("Parsing", None, progress) as advance:
-        for words in parses:
-            entities = link_words(words, index)
-            dependencies.update(dependency_triples(words, entities))
-            n_tokens += len(words)
-            n_linked += len(words) - entities.count(None)
-            advance(f"{n_tokens:,} tokens, {len(dependencies):,} edges")
+    for words in parses:
+        entities = link_words(words, index)
+        dependencies.update(dependency_triples(words, entities))
+        n_tokens += len(words)
+        n_linked += len(words) - entities.count(None)
     if not n_linked:
         raise nothing_linked(found)
     return Extension(

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from topyro.corpus.files import PathLike, open_binary
+from topyro.corpus.progress import progress_bar
 
 DEFAULT_PARSER = "en_core_web_sm"
 LONGEST_PASSAGE = 5000  # characters; the parser's memory grows with the text of a batch
@@ -62,7 +63,10 @@ def passages(text: str) -> list[str]:
 
 
 def parse_texts(
-    texts: Sequence[str], model: str = DEFAULT_PARSER, n_jobs: int | None = None
+    texts: Sequence[str],
+    model: str = DEFAULT_PARSER,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Iterator[Parse]:
     """Parse texts with spaCy in `n_jobs` processes, yielding a paragraph at a time, in order."""
     parser = load_parser(model)
@@ -70,17 +74,16 @@ def parse_texts(
         from joblib import cpu_count  # heeds containers' limits
 
         n_jobs = min(cpu_count(), MOST_JOBS, 1 + sum(map(len, texts)) // CHARACTERS_WORTH_A_JOB)
-    pieces = (passage for text in texts for passage in passages(text))
-    for doc in parser.pipe(pieces, batch_size=PASSAGES_A_BATCH, n_process=n_jobs):
-        yield [
-            Word(
-                token.text,
-                token.lemma_,
-                None if token.head.i == token.i else token.head.i,
-                token.dep_,
-            )
-            for token in doc
-        ]
+    pieces = [passage for text in texts for passage in passages(text)]
+    with progress_bar("Parsing paragraphs", len(pieces), progress) as advance:
+        for doc in parser.pipe(pieces, batch_size=PASSAGES_A_BATCH, n_process=n_jobs):
+            yield list(map(_word, doc))
+            advance("")
+
+
+def _word(token: Any) -> Word:
+    head = None if token.head.i == token.i else token.head.i
+    return Word(token.text, token.lemma_, head, token.dep_)
 
 
 def read_conllu(path: PathLike) -> Iterator[Parse]:

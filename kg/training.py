@@ -125,12 +125,12 @@ def validator(graph: Graph, valid: Graph, score: Score) -> Callable[[Tables], di
     """A function from tables to the filtered metrics of a fixed sample of `valid`."""
     require_overlap(graph, valid, "validation")
     triples, n_relations = graph.encode(valid)[0], len(graph.relations)
-    queries = both_directions(
-        triples[:: math.ceil(len(triples) / MOST_VALIDATION_TRIPLES)], n_relations
-    )
-    answers = other_answers(
-        queries, both_directions(np.concatenate([graph.triples, triples]), n_relations)
-    )
-    return lambda tables: metrics(
-        tail_ranks(score, tables.entities, tables.relations, queries, answers)
-    )
+    sample = triples[:: math.ceil(len(triples) / MOST_VALIDATION_TRIPLES)]
+    queries = both_directions(sample, n_relations)
+    true = both_directions(np.concatenate([graph.triples, triples]), n_relations)
+    answers = other_answers(queries, true)
+
+    def validate(tables: Tables) -> dict[str, float]:
+        return metrics(tail_ranks(score, tables.entities, tables.relations, queries, answers))
+
+    return validate

@@ -99,9 +99,9 @@ def extend(
         parses = kg.read_conllu(docs)
     else:
         _, texts = read_documents(docs, text_column=text_column, encoding=encoding)
-        parses = kg.parse_texts(texts, parser, jobs)
+        parses = kg.parse_texts(texts, parser, jobs, progress=True)
     linking = aliases if table is None else Aliases.read(table, encoding=encoding)
-    extension = kg.extend(graph, parses, linking, progress=True)
+    extension = kg.extend(graph, parses, linking)
     extension.graph.write(out)
 
     found = extension.dependencies

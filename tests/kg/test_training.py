@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from topyro.kg import METHODS, Graph, evaluate, train
+from topyro.kg import METHODS, Graph, evaluate, train, training
 from topyro.kg.batches import directed_relations, rounds
 from topyro.kg.descent import HEAD_WEIGHT, Tables, descend, initial_state, step, triple_loss
 from topyro.kg.graph import both_directions
@@ -53,12 +53,17 @@ def test_the_seed_decides_the_vectors():
     assert not np.allclose(first, other)
 
 
-def test_validation_returns_the_best_round_and_not_the_last():
-    noise = Graph.from_triples((f"{i},0", "above", f"{5 - i},{i}") for i in range(6))
-    embedding = train(GRID, dim=16, valid=noise)
-    checks = [record["mrr"] for record in embedding.history if "mrr" in record]
-    assert evaluate(embedding, noise)["mrr"] == pytest.approx(max(checks), rel=1e-9)
-    assert max(checks) > checks[-1]
+def test_validation_records_the_filtered_metrics():
+    embedding = train(GRID, dim=16, valid=HELD_OUT, max_rounds=4)
+    assert embedding.history[-1]["mrr"] == pytest.approx(evaluate(embedding, HELD_OUT)["mrr"])
+
+
+def test_validation_keeps_the_best_round_and_not_the_last(monkeypatch):
+    checks = iter([0.9, 0.5, 0.6, 0.7, 0.8])
+    monkeypatch.setattr(training, "validator", lambda *_: lambda tables: {"mrr": next(checks)})
+    stopped, best = train(GRID, dim=16, valid=HELD_OUT), train(GRID, dim=16, max_rounds=4)
+    assert len(stopped.history) == 20
+    np.testing.assert_array_equal(stopped.entity_vectors.values, best.entity_vectors.values)
 
 
 def test_stopping_waits_for_a_stall():
