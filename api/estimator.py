@@ -145,7 +145,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
 
     def design(self, X: Any) -> Design:
         """The fitted documents `X` as the argument that `program()` takes."""
-        prepared = self._prepare(self._fitted_corpus(X), np.random.default_rng(0), self._state)
+        corpus = self._fitted_corpus(X).with_links(None)  # the fit's own links serve
+        prepared = self._prepare(corpus, np.random.default_rng(0), self._state)
         return prepared.data.design(self._state.spec)
 
     def _aligned(self, X: Any) -> Corpus:

@@ -75,11 +75,15 @@ def as_rows(table: Any) -> np.ndarray:
 
 @jax.jit
 def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
-    means = {"doc_topic": parts.mixture.doc_topic(params, counts.docs)}
-    if isinstance(parts.mixture, CommunityMixture):
-        means["community_topic"] = parts.mixture.topics.mean(params)
-        means["doc_community"] = params["community.probs"]
-    return means | {"topic_word": parts.words.mean(params)}
+    doc_topic = parts.mixture.doc_topic(params, counts.docs)
+    if not isinstance(parts.mixture, CommunityMixture):
+        return {"doc_topic": doc_topic, "topic_word": parts.words.mean(params)}
+    return {
+        "doc_topic": doc_topic,
+        "topic_word": jax.nn.softmax(parts.words.moments(params)),
+        "community_topic": parts.mixture.topics.mean(params),
+        "doc_community": params["community.probs"],
+    }
 
 
 def results(corpus: Corpus, prepared: Prepared, problem: Problem, fit: Fit) -> Fitted:
