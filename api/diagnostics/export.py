@@ -70,10 +70,11 @@ def to_arviz(
     limits.check_count("n_predictive", n_predictive)
     state, rng = model._state, np.random.default_rng(random_state)
     posterior = None if X is None else posterior_of(model, X)
+    coords: dict[str, Any] = {}
     if state.fit.traces:
         if documents is not None or words is not None:
             raise ValueError("Gibbs sampling traces no documents, and only each topic's top words.")
-        groups, coords = _from_chains(state.fit.traces, sites), {}
+        groups = _from_chains(state.fit.traces, sites)
     else:
         groups, coords = _from_guide(model, sites, documents, words, n_draws, rng)
     if posterior is not None:
@@ -130,7 +131,7 @@ def _from_guide(
     for name, factor in factors.items():
         values = _draws(factor, columns[name], 1 if is_point(factor) else n_draws, rng)
         if name == "block_rates":
-            values = np.asarray(jax.vmap(block_matrix)(values))
+            values = np.asarray(jax.vmap(block_matrix)(jax.device_put(values)))
         if is_point(factor):
             groups["constant_data"][name] = values[0]
         else:

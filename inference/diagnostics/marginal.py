@@ -30,13 +30,13 @@ class Marginal(NamedTuple):
 
     priors: dict[str, Distribution]
     doc: Array
-    count: Array
+    repeats: Array
     likelihood: Array  # tokens × topics, each row divided by exp(log_scale)
     log_scale: Array
 
     def log_likelihood(self, doc_topic: Array) -> Array:
         mixed = jnp.sum(doc_topic[self.doc] * self.likelihood, axis=1)
-        return self.count @ (jnp.log(mixed) + self.log_scale)
+        return self.repeats @ (jnp.log(mixed) + self.log_scale)
 
 
 def require_marginal(posterior: Posterior) -> None:
@@ -93,7 +93,7 @@ def document_log_weights(
             ratios = np.array(_log_ratio(problem.priors["doc_topic"], guide, mixtures)).T
             for doc, own in enumerate(tokens):
                 logs = np.log(mixtures[:, doc] @ problem.likelihood[own].T) + problem.log_scale[own]
-                ratios[doc] += logs @ problem.count[own]
+                ratios[doc] += logs @ problem.repeats[own]
             blocks.append(ratios)
     return np.concatenate(blocks, axis=1)[:, :n_draws]
 
