@@ -39,7 +39,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             SVI if a prior has no closed-form update.
         init: "seeded" from clusters of the documents, or "random" as in the papers.
         max_iter: the most iterations, or for Gibbs sampling the number of sweeps.
-        tol: stop when the ELBO moves by less than this share of itself per iteration.
+        tol: stop when the ELBO moves by less than this many nats per token and iteration.
         batch_size: documents per minibatch, for both forms of SVI.
         optimiser: any optax optimiser, for "svi".
         warm_start: continue this estimator's fit on the same documents, with any engine.
@@ -55,7 +55,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
     inference: str = "auto"
     init: str = "seeded"
     max_iter: int | None = None
-    tol: float = 1e-4
+    tol: float = 1e-3
     batch_size: int | None = None
     optimiser: Any = None
     warm_start: bool = False

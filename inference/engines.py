@@ -53,7 +53,7 @@ class Data:
 @dataclass(frozen=True)
 class Options:
     max_iter: int | None = None
-    tol: float = 1e-4
+    tol: float = 1e-3
     batch_size: int | None = None
     optimiser: Any = None
     n_chains: int = 2
@@ -108,7 +108,8 @@ def fit(
         steps = gradient_svi(
             *program, design, params, rng, options.optimiser, options.batch_size, problem.elbo
         )
-    return Fit(*run(steps, max_iter, options.tol, engine, options.progress))
+    tol = options.tol * problem.documents.n_tokens
+    return Fit(*run(steps, max_iter, tol, engine, options.progress))
 
 
 def _gibbs(

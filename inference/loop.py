@@ -28,7 +28,7 @@ class History:
 def run(
     steps: Steps, max_iter: int, tol: float, title: str = "Fitting", progress: bool = False
 ) -> tuple[Params, History]:
-    """Take steps until the ELBO moves by less than `tol` of itself per iteration.
+    """Take steps until the ELBO moves by less than `tol` nats per iteration.
 
     Ctrl-C ends the loop with the last whole step, and is recorded for the caller to pass on.
     """
@@ -44,7 +44,7 @@ def run(
                 history.passes.append(passes)
                 advance(f"ELBO {elbo:,.0f}")
                 recent = history.elbo[-1 - PATIENCE :]
-                if len(recent) > PATIENCE and np.ptp(recent) < PATIENCE * tol * abs(elbo):
+                if len(recent) > PATIENCE and np.ptp(recent) < PATIENCE * tol:
                     history.converged = True
                 if history.converged or len(history.elbo) >= max_iter:
                     break

@@ -4,6 +4,7 @@ The seeded start clusters the documents in a latent semantic space, lets the clu
 topics, and refines them by plain EM.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -19,12 +20,13 @@ from topyro.inference.kernel import SparseCounts, Weights, expected_counts, floa
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
-from topyro.inference.problem import POINTERS, Counts, Parts, Problem
+from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
 
 SOFTENING = 0.1
 SETTLING_UPDATES = 8
 REASSIGNMENTS = 6
+CHEAP_PASSES = 30
 
 
 def seeded_start(
@@ -37,7 +39,8 @@ def seeded_start(
     shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
     counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
     if not n_communities:
-        return params_from_counts(problem, plain_em(words, counts, rng))
+        params = params_from_counts(problem, plain_em(words, counts, rng))
+        return _through_variant_a(problem, params) if problem.parts.pointers else params
     # Plain EM knows nothing of links, and would undo what the two hops brought.
     memberships = _softened(cluster(space, n_communities, rng), n_communities)
     params = params_from_counts(problem, counts, {"community.probs": memberships})
@@ -46,6 +49,15 @@ def seeded_start(
         params |= _reassign_unlinked(problem.parts, params, evidence)
         params = problem.maximise(params, problem.expect(params)[0])
     return params
+
+
+def _through_variant_a(problem: Problem, params: Params) -> Params:
+    """Variant (a) ends near where (b) does, and its pass is ten times cheaper."""
+    documents = replace(problem.documents, offsets=None)
+    cheap, state = Problem(replace(problem.parts, pointers=False), documents), traced(params)
+    for _ in range(CHEAP_PASSES):
+        state = cheap.maximise(state, cheap.expect(state)[0])
+    return params | state
 
 
 @jax.jit

@@ -35,7 +35,7 @@ def fit_svi(
     optimiser: optax.GradientTransformation | None = None,
     batch_size: int | None = None,
     max_iter: int = 100,
-    tol: float = 1e-4,
+    tol: float = 1e-3,
     random_state: int | None = 0,
     progress: bool = False,
 ) -> tuple[Params, History]:
@@ -46,7 +46,7 @@ def fit_svi(
     """
     rng = np.random.default_rng(random_state)
     steps = gradient_svi(model, guide, design, params or {}, rng, optimiser, batch_size)
-    params, history = run(steps, max_iter, tol, "SVI", progress)
+    params, history = run(steps, max_iter, tol * np.sum(design.words.count), "SVI", progress)
     if history.interrupted:
         raise KeyboardInterrupt
     return params, history

@@ -1,0 +1,30 @@
+"""`python -m topyro.experiments NAME` reruns a table of docs/results.md."""
+
+import typer
+
+from topyro.cli import run
+from topyro.experiments import embeddings, gibbs_speed
+from topyro.experiments.engines import correlated, engines, perplexity
+from topyro.experiments.networks import network_speed, networks
+from topyro.experiments.newsgroups import entities, speed
+from topyro.experiments.pipeline import pipeline
+
+app = typer.Typer(
+    help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+for command in (
+    speed,
+    entities,
+    networks,
+    network_speed,
+    engines,
+    correlated,
+    perplexity,
+    pipeline,
+):
+    app.command()(command)
+app.command("gibbs")(gibbs_speed.main)
+app.command("embeddings")(embeddings.main)
+
+if __name__ == "__main__":
+    run(app)

@@ -1,0 +1,75 @@
+"""Timing, scoring and printing, shared by the benchmarks."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from topyro.evaluation import coherence, network_scores, split_accuracy, top_words
+from topyro.experiments.datasets import Dataset
+
+
+def timed(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return job(*arguments), time.perf_counter() - began
+
+
+def time_command(*arguments: Any, cache: str) -> dict[str, float]:
+    """`topyro ARGUMENTS --out DIR` as a new process, with `cache` as its compilation cache."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "topyro", *map(str, arguments), "--out", out]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        # A small process in between, since a child's peak memory starts from its parent's.
+        runner = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
+            "stdout=subprocess.DEVNULL); print(resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+        )
+        began = time.perf_counter()
+        peak = subprocess.check_output([sys.executable, "-c", runner, *command], env=environment)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return {"seconds": time.perf_counter() - began, "peak GB": int(peak) * unit / 1e9}
+
+
+def quality(data: Dataset, doc_topic: np.ndarray, topic_word: np.ndarray) -> dict[str, float]:
+    """The data set's classification protocol, and NPMI on its own documents."""
+    npmi = coherence(top_words(topic_word, data.corpus.vocabulary), data.corpus).mean()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the protocols fix the SVM's settings
+        if data.is_train is not None:
+            return {"accuracy": split_accuracy(doc_topic, data.labels, data.is_train), "NPMI": npmi}
+        return {
+            "macro-F1": network_scores(doc_topic, data.labels).f1,
+            "of square roots": network_scores(doc_topic, data.labels, sqrt=True).f1,
+            "NPMI": npmi,
+        }
+
+
+def fit_and_score(model: Any, data: Dataset) -> dict[str, float]:
+    seconds = timed(model.fit, data.corpus)[1]
+    return {"seconds": seconds} | quality(data, model.doc_topic_, model.topic_word_)
+
+
+def print_means(rows: Iterable[tuple[str, dict[str, float]]]) -> None:
+    """A Markdown table of each run's mean ± standard deviation over its seeds."""
+    names, figures = zip(*rows, strict=True)
+    groups = pd.DataFrame(figures, index=names).groupby(level=0, sort=False)
+    means, spreads = groups.mean(), groups.std()
+    print("| | " + " | ".join(means.columns) + " |\n|---" + "|---" * means.shape[1] + "|")
+    for name in means.index:
+        cells = map(_cell, means.loc[name], spreads.loc[name])
+        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+
+
+def _cell(mean: float, spread: float) -> str:
+    if np.isnan(mean):
+        return ""
+    digits = 0 if abs(mean) >= 100 else 1 if abs(mean) >= 10 else 3
+    return f"{mean:.{digits}f}" + ("" if np.isnan(spread) else f" ± {spread:.{digits}f}")
