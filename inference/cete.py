@@ -17,7 +17,7 @@ from jaxtyping import Float
 from topyro.inference.links import BernoulliLinks, Memberships, PoissonLinks
 from topyro.inference.sites import Params, Site, flat, put, take
 from topyro.models.design import STATIC
-from topyro.models.special import gammaln, into_ball, length, safe_log
+from topyro.models.special import column_sums, gammaln, into_ball, length, safe_log
 
 DocCounts = Float[Array, "documents topics"]  # Σ_j β_ijk, from the sparse pass
 Embedding = Float[Array, "topics dim"]
@@ -27,7 +27,7 @@ MOST_HALVINGS = 12
 
 def community_sizes(memberships: Memberships) -> Array:
     """Equation (6): n_q = n⁰_q + Σ_i τ_iq."""
-    return memberships.sum(0)
+    return column_sums(memberships)
 
 
 def community_logits(

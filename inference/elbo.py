@@ -25,7 +25,7 @@ from topyro.models.distributions import BlockLinks, OnGrid, Pick, Pointers, VonM
 from topyro.models.distributions.links import block_matrix, log_repeats
 from topyro.models.expectations import exact_kl, expected_log
 from topyro.models.families import unwrapped
-from topyro.models.special import row_sums, safe_log, vmf_log_peak
+from topyro.models.special import column_sums, row_sums, safe_log, vmf_log_peak
 
 Site = dict[str, Any]
 
@@ -232,7 +232,8 @@ class _Reading:
         present = row_sums(towards[source] * q.probs[target])
         present += safe_log(propensity[source] * propensity[target])
         weighted = propensity[:, None] * q.probs
-        pairs = jnp.outer(weighted.sum(0), weighted.sum(0)) - weighted.T @ weighted
+        totals = column_sums(weighted)
+        pairs = jnp.outer(totals, totals) - weighted.T @ weighted
         expected = jnp.sum(pairs * block_matrix(self._expectation(network.rates))) / 2
         return jnp.sum(present, where=source >= 0) - expected - log_repeats(links)
 

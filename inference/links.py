@@ -18,7 +18,7 @@ from jaxtyping import Float
 from topyro.inference.sites import Params, Plain, Site, flat
 from topyro.models.design import STATIC
 from topyro.models.distributions.links import block_matrix
-from topyro.models.special import digamma, gammaln
+from topyro.models.special import column_sums, digamma, gammaln
 
 Memberships = Float[Array, "documents communities"]
 
@@ -131,7 +131,7 @@ class PoissonLinks:
     def _others(self, memberships: Memberships) -> Memberships:
         """c_i (S − c_i τ_i), where S = Σ_j c_j τ_j."""
         weighted = self.network.propensity[:, None] * memberships
-        return self.network.propensity[:, None] * (weighted.sum(0) - weighted)
+        return self.network.propensity[:, None] * (column_sums(weighted) - weighted)
 
     def field(self, params: Params, memberships: Memberships) -> Memberships:
         log_rates, rates = map(block_matrix, self.rates.moments(params))

@@ -14,6 +14,7 @@ from jax import Array
 
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.problem import Counts
+from topyro.models.special import column_sums
 
 PASSES = 50
 EM_ALPHA = 0.05
@@ -54,5 +55,5 @@ def _weights(
     size, table, offset = shake
     noise = jax.lax.dynamic_slice(table, (offset,), (by_word.size,)).reshape(by_word.shape)
     words = ahead(by_word, before[1], smoothing, size * noise * jax.lax.rsqrt(by_word + 1))
-    totals = by_word.sum(0) + smoothing * len(by_word)
+    totals = column_sums(by_word) + smoothing * len(by_word)
     return Weights(ahead(by_doc, before[0], EM_ALPHA, 0.0), None), Weights(words / totals, None)

@@ -134,3 +134,8 @@ def row_sums(x: Array) -> Array:
     intermediate table. After `digamma` or `gammaln` that is ten times slower than this.
     """
     return jnp.matmul(x, jnp.ones(x.shape[-1], x.dtype), precision="highest")
+
+
+def column_sums(x: Array) -> Array:
+    """`x.sum(0)`, as a product, since XLA's CPU reduction rounds by the number of threads."""
+    return row_sums(x.T)
