@@ -14,7 +14,7 @@ from jax import Array
 from numpyro.distributions import Distribution, biject_to, constraints, transforms
 
 from topyro.models.distributions import LogisticNormal, OnGrid, StickBreaking, VonMisesFisher
-from topyro.models.distributions.sphere import Ball
+from topyro.models.distributions.sphere import Ball, Sphere, is_sphere
 from topyro.models.special import into_ball, onto_sphere, safe_log
 
 
@@ -53,11 +53,18 @@ PROBABILITIES = Onto(jax.nn.softmax, safe_log)
 def _for_parameter(support: constraints.Constraint) -> constraints.Constraint:
     if isinstance(support, Ball):
         return Onto(partial(into_ball, radius=support.radius))
-    if support is constraints.sphere:
+    if is_sphere(support):
         return Onto(onto_sphere)
     if support is constraints.simplex:
         return PROBABILITIES
     return constraints.real if constraints.is_dependent(support) else support
+
+
+@biject_to.register(Ball)
+@biject_to.register(Sphere)
+def _onto_support(support: constraints.Constraint) -> transforms.Transform:
+    """`render_model` asks for a map onto each support. This has no Jacobian, so NUTS refuses it."""
+    return biject_to(_for_parameter(support))
 
 
 def unwrapped(distribution: Distribution) -> Distribution:
@@ -128,7 +135,7 @@ def family_for(
             guide = base
         elif base.support is constraints.simplex:
             guide = LogisticNormal(np.zeros(shape[-1]), 0.5)
-        elif base.support is constraints.sphere:
+        elif is_sphere(base.support):
             guide = VonMisesFisher(np.full(shape[-1], shape[-1] ** -0.5), 1.0)
     if guide is not None and not isinstance(unwrapped(guide), dist.Delta):
         return family_like(guide, shape, prior.event_dim)

@@ -14,6 +14,7 @@ from numpyro.distributions import Distribution, constraints
 
 from topyro.models.design import STATIC
 from topyro.models.distributions import OnGrid, UniformBall, VonMisesFisher
+from topyro.models.distributions.sphere import is_sphere
 from topyro.models.families import Family, family_for, family_like, point, unwrapped
 
 ALPHA_START = 0.1
@@ -162,7 +163,7 @@ def _check_support(name: str, role: str, distribution: Distribution) -> None:
     if name == "topic_embedding" or isinstance(distribution, dist.Delta):
         fits, wanted = not support.is_discrete, "real numbers"
     elif name == "topic_direction":
-        fits, wanted = support is constraints.sphere, "unit vectors"
+        fits, wanted = is_sphere(support), "unit vectors"
     elif name in ("alpha", "kappa", "block_rates"):
         fits, wanted = bool(np.all(getattr(support, "lower_bound", -1) >= 0)), "positive numbers"
     else:

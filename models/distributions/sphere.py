@@ -11,6 +11,14 @@ from numpyro.distributions.util import validate_sample
 from topyro.models.special import length, onto_sphere, vmf_log_peak, vmf_mean_length
 
 
+class Sphere(constraints._Sphere):
+    """NumPyro's unit sphere, as a type of our own, so that giving it a map leaves theirs alone."""
+
+
+def is_sphere(support: constraints.Constraint) -> bool:
+    return isinstance(support, constraints._Sphere)
+
+
 class VonMisesFisher(Distribution):
     """Unit vectors around a direction: p(x) = C_d(κ) exp(κ μ·x), with κ the `concentration`.
 
@@ -18,7 +26,7 @@ class VonMisesFisher(Distribution):
     """
 
     arg_constraints = {"direction": constraints.sphere, "concentration": constraints.positive}
-    support = constraints.sphere
+    support = Sphere()
 
     def __init__(self, direction: Any, concentration: Any, *, validate_args: Any = None) -> None:
         self.direction, self.concentration = direction, concentration
