@@ -54,7 +54,7 @@ def compare(
 
     The table has `perplexity` on documents left out of the fits, mean `npmi`, the mean Hellinger
     `distance` to the first engine's matched topics, the last `elbo`, `passes` over the corpus,
-    and `seconds` after the shared start, compilation included.
+    and `seconds` after the shared start, with whatever the start left to compile.
 
     Args:
         model: an estimator, which is left as it is. Its `random_state` decides split and start.
@@ -106,7 +106,8 @@ class SizeChoice:
 
     def plot(self) -> Figure:
         """Each score against the size that it judges, with the choice marked."""
-        table, curves = self.table, []
+        table = self.table
+        curves: list[Any] = []
         if "link_auc" in table:
             at = table["n_topics"].iloc[0]
             scores = table[table["n_topics"] == at].set_index("n_communities")["link_auc"]
@@ -193,7 +194,7 @@ class _Trials:
         scores["npmi"] = fitted.coherence_.mean()
         scores["diversity"] = topic_diversity(top_words(fitted.topic_word_, fitted.vocabulary_))
         if self.test_pairs:
-            network = fitted.doc_community_, fitted.block_rates_, self.train.links
+            network: Any = fitted.doc_community_, fitted.block_rates_, self.train.links
             rates = [link_rates(pairs, *network) for pairs in self.test_pairs]
             scores["link_auc"], scores["link_auc_error"] = auc(*rates)
         return scores

@@ -71,7 +71,7 @@ def test_khat_flags_a_guide_that_is_too_narrow():
 @pytest.mark.parametrize(
     ("priors", "parameters", "shapes", "entities"),
     [
-        ({"alpha": 0.02}, ["concentration"], (0.02, 0.02), True),
+        ({"alpha": 0.2}, ["concentration"], (0.2, 0.2), True),
         (
             {"doc_topic": StickBreaking(np.ones(1), 3.0)},
             ["concentration1", "concentration0"],
