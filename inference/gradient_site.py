@@ -21,6 +21,8 @@ from topyro.models.special import safe_log
 
 N_DRAWS = 32
 N_STEPS = 8
+FIRST_STEP = 0.02
+MOST_GROWTH = 1.75
 
 
 def expectation(q: Distribution, function: Callable[[Array], Any]) -> Any:
@@ -115,17 +117,25 @@ class GradientSite:
 
 
 def _descend(loss: Callable, params: Params, family: Family, prefix: str) -> Params:
-    """A few steps of Rprop, which reads only signs: no scale to tune, and no row sees another."""
+    """A few steps of Fahlman's Quickprop: a secant step for each coordinate, of bounded growth.
+
+    It needs no learning rate and keeps no state between calls, and no row sees another.
+    """
     maps = {f"{prefix}.{name}": biject_to(support) for name, support in family.supports.items()}
-    optimiser = optax.rprop(0.03, eta_minus=0.4, eta_plus=1.5, max_step_size=1.0)
 
     def constrained(free: Params) -> Params:
         return params | {name: maps[name](value) for name, value in free.items()}
 
-    def step(_: int, state: tuple[Params, Any]) -> tuple[Params, Any]:
-        free, memory = state
-        change, memory = optimiser.update(jax.grad(lambda x: loss(constrained(x)))(free), memory)
-        return optax.apply_updates(free, change), memory  # type: ignore[return-value]
+    def step(number: int, state: tuple[Params, Params, Params]) -> tuple[Params, Params, Params]:
+        def resized(size: Array, slope: Array, before: Array) -> Array:
+            growth = jnp.minimum(jnp.abs(slope) / (jnp.abs(slope - before) + 1e-30), MOST_GROWTH)
+            return jnp.where(number == 0, FIRST_STEP, jnp.clip(size * growth, 1e-5, 0.5))
+
+        free, sizes, before = state
+        slopes = jax.grad(lambda x: loss(constrained(x)))(free)
+        sizes = jax.tree.map(resized, sizes, slopes, before)
+        free = jax.tree.map(lambda x, size, slope: x - size * jnp.sign(slope), free, sizes, slopes)
+        return free, sizes, slopes
 
     free = {name: maps[name].inv(params[name]) for name in maps}
-    return constrained(lax.fori_loop(0, N_STEPS, step, (free, optimiser.init(free)))[0])
+    return constrained(lax.fori_loop(0, N_STEPS, step, (free, free, free))[0])

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
@@ -21,7 +21,7 @@ from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
-from topyro.inference.sites import Params
+from topyro.inference.sites import DirichletSite, Params
 
 SOFTENING = 0.1
 SETTLING_UPDATES = 8
@@ -39,7 +39,8 @@ def seeded_start(
     shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
     counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
     if not n_communities:
-        params = params_from_counts(problem, plain_em(words, counts, rng))
+        counts = _in_prior_order(problem.parts, plain_em(words, counts, rng))
+        params = params_from_counts(problem, counts)
         return _through_variant_a(problem, params) if problem.parts.pointers else params
     # Plain EM knows nothing of links, and would undo what the two hops brought.
     memberships = _softened(cluster(space, n_communities, rng), n_communities)
@@ -49,6 +50,19 @@ def seeded_start(
         params |= _reassign_unlinked(problem.parts, params, evidence)
         params = problem.maximise(params, problem.expect(params)[0])
     return params
+
+
+def _in_prior_order(parts: Parts, counts: Counts) -> Counts:
+    """Where the topics' priors differ, as with seed words, give each the cluster that suits it."""
+    if not isinstance(parts.words, DirichletSite):
+        return counts
+    prior = np.asarray(parts.words.prior.mean({}))
+    if prior.ndim < 2 or len(prior) == 1:
+        return counts
+    smoothed = np.asarray(counts.words) + prior.min()
+    fit = (prior - prior.min()) @ np.log(smoothed / smoothed.sum(axis=0))
+    order = linear_sum_assignment(fit, maximize=True)[1]
+    return Counts(*(np.take(table, order, axis=1) for table in counts[:2]))
 
 
 def _through_variant_a(problem: Problem, params: Params) -> Params:

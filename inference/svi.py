@@ -22,8 +22,8 @@ FEWEST_STEPS_PER_CHUNK = 16
 
 
 def default_optimiser() -> optax.GradientTransformation:
-    """Adam, with a rate that falls from 0.1 as the steps go on."""
-    return optax.adam(lambda step: 0.1 / (1 + step / 100), b2=0.99)
+    """Adam, with a rate that rises to 0.1 over 20 steps, to keep a good start, and then falls."""
+    return optax.adam(lambda n: 0.1 * jnp.minimum((n + 1) / 20, 1 / (1 + n / 200)), b2=0.99)
 
 
 def fit_svi(
