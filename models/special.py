@@ -133,6 +133,7 @@ def row_sums(x: Array) -> Array:
     XLA's CPU back end does not fuse the arithmetic that feeds a reduction, but stores each
     intermediate table. After `digamma` or `gammaln` that is ten times slower than this.
     """
+    x = jnp.asarray(x)
     return jnp.matmul(x, jnp.ones(x.shape[-1], x.dtype), precision="highest")
 
 
