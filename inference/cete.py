@@ -17,7 +17,7 @@ from jaxtyping import Float
 from topyro.inference.links import BernoulliLinks, Memberships, PoissonLinks
 from topyro.inference.sites import Params, Site, flat, put, take
 from topyro.models.design import STATIC
-from topyro.models.special import column_sums, gammaln, into_ball, length, safe_log
+from topyro.models.special import column_sums, gammaln, into_ball, length, row_sums, safe_log
 
 DocCounts = Float[Array, "documents topics"]  # Σ_j β_ijk, from the sparse pass
 Embedding = Float[Array, "topics dim"]
@@ -114,7 +114,7 @@ class EmbeddedTopics:
 
     def update(self, params: Params, statistics: Float[Array, "topics words"]) -> Params:
         embedding, probs = params["topic_embedding.value"], self.mean(params)
-        sizes, centre = statistics.sum(1), probs @ self.word_vectors
+        sizes, centre = row_sums(statistics), probs @ self.word_vectors
         gradient = embedding_gradient(statistics @ self.word_vectors, sizes, centre)
         if self.rate is None:
             slope = gradient / jnp.maximum(sizes, 1e-10)[:, None]

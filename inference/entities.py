@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from topyro.inference.sites import Params, Plain, Site, flat
 from topyro.models.design import STATIC
-from topyro.models.special import length, vmf_log_peak, vmf_mean_length
+from topyro.models.special import length, row_sums, vmf_log_peak, vmf_mean_length
 
 
 @register_dataclass
@@ -110,7 +110,7 @@ class SphereTopics:
         return flat(self.direction.kl(params), self.kappa.kl(params))
 
     def update(self, params: Params, statistics: Float[Array, "topics entities"]) -> Params:
-        sizes, resultant = statistics.sum(1), statistics @ self.vectors
+        sizes, resultant = row_sums(statistics), statistics @ self.vectors
         params = self.direction.update(params, self.kappa.moments(params)[1][:, None] * resultant)
         agreement = jnp.sum(self.direction.moments(params) * resultant, -1)
         return self.kappa.update(params, (sizes, agreement - sizes))

@@ -167,13 +167,11 @@ def test_embeddings_rise_to_no_projected_gradient(radius, on_surface):
     gradient = sweep.converge("topics", "topic_embedding", 250).reshape(tiny.N_TOPICS, -1)
     embedding = sweep.params["topic_embedding.value"]
     lengths = np.linalg.norm(embedding, axis=1, keepdims=True)
-    if on_surface:
-        assert_allclose(lengths, radius, rtol=1e-4)
-        assert lengths.max() <= radius * (1 + 1e-12)
-        outward = np.sum(gradient * embedding / lengths, 1, keepdims=True)
-        assert outward.min() > 0.01
-        gradient = gradient - outward * embedding / lengths
-    assert_allclose(gradient, 0, atol=1e-5)
+    held = lengths > 0.9999 * radius
+    assert lengths.max() <= radius * (1 + 1e-12) and held.any() == on_surface
+    outward = np.sum(gradient * embedding / lengths, 1, keepdims=True)
+    assert np.all(outward[held] > 0.01)
+    assert_allclose(gradient - held * outward * embedding / lengths, 0, atol=1e-5)
 
 
 def test_embeddings_do_not_overshoot_from_far_away():
