@@ -69,6 +69,7 @@ class CeTe(TopicModel):
         limits.check_memory(self.inference, self.n_topics, sum(corpus.shape), n_links, extra=extra)
 
         unigram = unigram_of(corpus.counts.sum(axis=0))
+        vectors: Any
         if earlier is None:
             vectors, notes = whitened_vectors(corpus, self.word_vectors, self.dim, unigram, rng)
         else:

@@ -16,7 +16,7 @@ _TABLES_OTHERWISE = 14
 def check_count(name: str, value: Any, largest: float = float("inf")) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
         raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    if value > largest:
+    if int(value) > largest:
         raise ValueError(f"{name} is {value:,}, but the limit is {largest:,}.")
 
 

@@ -1,6 +1,7 @@
 """CeTe's inputs: word vectors on the scale that its ball presumes, and links of new documents."""
 
 import warnings
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,15 @@ def known_neighbours(state: State, corpus: Corpus, links: Any) -> dict[str, Any]
     same = (namesake >= 0) & (state.fingerprints[namesake] == fingerprints(corpus.counts))
     # Number the fitted documents first, then those that are really new.
     node = np.where(same, namesake, n_known + np.cumsum(~same) - 1)
-    pairs, notes = node[np.empty((0, 2), int) if corpus.links is None else corpus.links], {}
+    pairs = node[np.empty((0, 2), int) if corpus.links is None else corpus.links]
+    notes: dict[str, Any] = {}
     if links is not None:
-        if clashes := [corpus.ids[row] for row in np.flatnonzero((namesake >= 0) & ~same)[:5]]:
+        if clashes := list(compress(corpus.ids, (namesake >= 0) & ~same))[:5]:
             raise ValueError(
                 f"Links need distinct ids, but new documents share {clashes} with other, fitted "
                 "ones. Give the new documents ids of their own."
             )
-        new_ids = [corpus.ids[row] for row in np.flatnonzero(~same)]
-        given, notes = read_links(links, [*state.fitted.ids, *new_ids])
+        given, notes = read_links(links, [*state.fitted.ids, *compress(corpus.ids, ~same)])
         pairs = np.unique(np.sort(np.concatenate([pairs, given]), axis=1), axis=0)
     if between_new := int(np.sum(pairs.min(axis=1) >= n_known)):
         warnings.warn(

@@ -76,7 +76,7 @@ class Results:
 
     @property
     def priors_(self) -> dict[str, Distribution]:
-        """The distributions given in `priors`, with any learned arguments at their fitted values."""
+        """The distributions given in `priors`, with learned arguments at their fitted values."""
         return {
             site: handlers.substitute(prior.current, data=self.params_)(site)
             for site, prior in self._state.spec.checked_priors().given.items()

@@ -1,4 +1,4 @@
-"""Saved models: one NumPy archive of arrays and JSON, with no pickle. docs/api.md has the format."""
+"""Saved models: one NumPy archive of arrays and JSON, with no pickle. See docs/api.md."""
 
 import json
 import zipfile

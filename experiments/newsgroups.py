@@ -60,7 +60,7 @@ def entities(seeds: int = 3, variants: str = "ab") -> None:
     for name in ("20ng", "ohsumed"):
         for seed in range(seeds):
             shuffled = np.random.default_rng(seed).permutation(vectors.values)
-            control = graph | {"entity_vectors": Vectors(vectors.labels, shuffled)}
+            control: dict[str, Any] = graph | {"entity_vectors": Vectors(vectors.labels, shuffled)}
             models = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
             models |= {f"KGE-LDA({v})": KGELDA(variant=v, **graph) for v in variants}
             for title, model in models.items():

@@ -143,6 +143,7 @@ def _rate_moments(q: dist.Distribution) -> tuple[Array, Array]:
 
 
 def _embedded_topics(priors: Priors, spec: Spec) -> Site:
+    assert spec.unigram is not None
     vectors, log_unigram = spec.word_vectors, np.log(spec.unigram)
     ball = _conjugate(priors.prior("topic_embedding"), UniformBall)
     if ball is None or ball.batch_shape:

@@ -15,7 +15,7 @@ from jax.tree_util import register_dataclass
 from jaxtyping import Float
 
 from topyro.inference.links import BernoulliLinks, Memberships, PoissonLinks
-from topyro.inference.sites import Params, Site, flat, put, take
+from topyro.inference.sites import Constant, Params, Site, flat, put, take
 from topyro.models.design import STATIC
 from topyro.models.special import column_sums, gammaln, into_ball, length, row_sums, safe_log
 
@@ -88,11 +88,11 @@ def halve_until_gain(gain: Callable[[Array], Array], step: Array) -> Array:
 class EmbeddedTopics:
     """Topics as points among the word vectors, standing where a table of words could."""
 
-    word_vectors: Float[Array, "words dim"]
-    log_unigram: Array
-    radius: Array
+    word_vectors: Constant  # words × dimensions
+    log_unigram: Constant
+    radius: Constant
     n_topics: int = field(metadata=STATIC)
-    rate: Array | None = None  # the paper's schedule, in place of the line search
+    rate: Constant | None = None  # the paper's schedule, in place of the line search
 
     def start(self) -> Params:
         origin = jnp.zeros((self.n_topics, self.word_vectors.shape[1]))

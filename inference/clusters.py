@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
-
 DIMENSIONS = (10, 100)  # as many as there are clusters, within these bounds
 HOPS = 2
 

@@ -45,7 +45,8 @@ class MeanFieldELBO(ELBO):
         self, rng_key: Array, param_map: dict, model: Any, guide: Any, *args: Any, **kwargs: Any
     ) -> Array:
         def particle(key: Array) -> Array:
-            return sum(self.terms(key, param_map, model, guide, *args, **kwargs).values())
+            terms = self.terms(key, param_map, model, guide, *args, **kwargs)
+            return sum(terms.values(), jnp.zeros(()))
 
         if self.num_particles == 1:
             return -particle(rng_key)

@@ -9,7 +9,7 @@ from jax import Array
 from jax.tree_util import register_dataclass
 from jaxtyping import Float
 
-from topyro.inference.sites import Params, Plain, Site, flat
+from topyro.inference.sites import Constant, Params, Plain, Site, flat
 from topyro.models.design import STATIC
 from topyro.models.special import length, row_sums, vmf_log_peak, vmf_mean_length
 
@@ -19,8 +19,8 @@ from topyro.models.special import length, row_sums, vmf_log_peak, vmf_mean_lengt
 class Directions(Plain):
     """q(μ_k) is von Mises-Fisher with natural parameter C₀ μ₀ + E[κ_k] Σ_e N_ek x_e."""
 
-    prior_direction: Array
-    prior_concentration: Array
+    prior_direction: Constant
+    prior_concentration: Constant
 
     def mean(self, params: Params) -> Array:
         """E[μ], which is shorter than 1."""
@@ -90,7 +90,7 @@ class KappaGrid(Plain):
 class SphereTopics:
     """Directions and concentrations together, standing where a table of entities could."""
 
-    vectors: Float[Array, "entities dim"]
+    vectors: Constant  # entities × dimensions
     direction: Site
     kappa: Site
 

@@ -4,6 +4,8 @@ Documents go through in blocks of one size, for a fixed number of steps. So a do
 does not depend on the others, and a new batch compiles nothing.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,10 +15,10 @@ from scipy import sparse
 from topyro.inference.cete import CommunityMixture
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.lda import per_document
+from topyro.inference.plain_em import EM_ALPHA
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import Documents, Parts, Tables, traced
 from topyro.inference.sites import Params
-from topyro.inference.plain_em import EM_ALPHA
 from topyro.inference.start import community_word_logs, for_documents
 from topyro.models.distributions.links import block_matrix
 
@@ -53,7 +55,7 @@ def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents)
     counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
     words, pointers = Documents(block.words), None
     for _ in range(EM_STEPS):
-        docs = Weights(counts + EM_ALPHA, None)  # type: ignore[arg-type]
+        docs = Weights(counts + EM_ALPHA)
         counts = words.expect(docs, tables, by_item=False, normaliser=False)[0].docs
     if parts.pointers:
         assert block.mentions is not None
@@ -67,7 +69,7 @@ def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents)
 
 
 def _by_community(
-    parts: Parts, params: Params, tables: Tables, block: Documents, field: Array, word_logs: Array
+    parts: Parts, params: Params, tables: Tables, block: Documents, field: Any, word_logs: Any
 ) -> Array:
     """Start from each community's whole likelihood, since (7) and (8) seldom leave a community."""
     weight = np.where(field.any(axis=1, keepdims=True), WORDS_BESIDE_LINKS, 1.0)

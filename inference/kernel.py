@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numba
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
 from scipy import sparse
 
 from topyro.inference.threads import n_threads, over_rows
@@ -55,8 +54,8 @@ class SparseCounts:
 class Weights(NamedTuple):
     """Rows of weights, each divided by its largest so that none overflows or vanishes."""
 
-    scaled: Float[Array, "rows topics"]
-    log_scale: Float[Array, " rows"]
+    scaled: Any  # rows × topics
+    log_scale: Any = None  # needed only for the normaliser
 
     @classmethod
     def from_logs(cls, logs: Array) -> "Weights":
@@ -116,7 +115,7 @@ def _jax_pass(chunks: tuple[Array, ...], docs: Array, items: Array) -> tuple[Arr
         return totals, jnp.sum(count * jnp.log(sums))
 
     totals, logs = lax.scan(add, (jnp.zeros_like(docs), jnp.zeros_like(items)), chunks)
-    return *totals, logs
+    return totals[0], totals[1], logs
 
 
 def _numba_pass(

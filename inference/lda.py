@@ -45,7 +45,7 @@ class DocumentMixture:
     def update_documents(self, params: Params, counts: Array, rows: Array | None) -> Params:
         updated = self.site.update(_of_rows(params, rows), counts)
         return params | {
-            name: put(params.get(name, value), rows, value)
+            name: value if rows is None else put(params[name], rows, value)
             for name, value in updated.items()
             if per_document(name)
         }

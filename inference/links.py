@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.tree_util import register_dataclass
 from jaxtyping import Float
 
-from topyro.inference.sites import Params, Plain, Site, flat
+from topyro.inference.sites import Constant, Params, Plain, Site, flat
 from topyro.models.design import STATIC
 from topyro.models.distributions.links import block_matrix
 from topyro.models.special import column_sums, digamma, gammaln
@@ -32,16 +32,16 @@ _CHUNK = 4096  # links at a time where each needs a Q × Q table
 class Network:
     """Each link in both directions, sorted by its source."""
 
-    source: Array
-    target: Array
-    propensity: Array
+    source: Constant
+    target: Constant
+    propensity: Constant
 
     @classmethod
     def of(cls, links: np.ndarray, n_docs: int) -> "Network":
         both = np.concatenate([links, links[:, ::-1]]).astype(np.int32)
         source, target = both[np.argsort(both[:, 0], kind="stable")].T
         propensity = np.bincount(source, minlength=n_docs) / np.sqrt(max(len(both), 1))
-        return cls(source, target, propensity)  # type: ignore[arg-type]
+        return cls(source, target, propensity)
 
     def neighbours(self, values: Array) -> Array:
         """Σ_j x_ij values_j."""
@@ -67,7 +67,7 @@ def _unordered(ordered: Array) -> Array:
 class PointRates(Plain):
     """π as a point estimate, or fixed. Moments: log π and π. Statistics: links and −exposure."""
 
-    value: Array
+    value: Constant
     learned: bool = field(metadata=STATIC)
 
     def start(self) -> Params:
@@ -156,10 +156,10 @@ class BernoulliLinks:
 
     network: Network
     rates: PointRates
-    level: Array
-    product: Array
-    products: Array
-    bound: Array  # the π at which the two best-linked documents would be all but sure to link
+    level: Constant
+    product: Constant
+    products: Constant
+    bound: Constant  # the π at which the two best-linked documents would be all but sure to link
 
     @classmethod
     def of(cls, network: Network, rates: PointRates) -> "BernoulliLinks":
@@ -169,7 +169,7 @@ class BernoulliLinks:
         pairs = np.minimum(np.outer(levels, levels), top)
         products, product = np.unique(pairs.round(14), return_inverse=True)
         bound = np.array(LARGEST_PROBABILITY / max(top, 1e-6))
-        return cls(network, rates, level, product, products, bound)  # type: ignore[arg-type]
+        return cls(network, rates, level, product, products, bound)
 
     def _pairs(self) -> tuple[Array, Array, Array, Array]:
         """In chunks, the ordered pairs that are no candidates for "no link": links, and i = j."""

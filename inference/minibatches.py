@@ -26,8 +26,8 @@ def batch_designs(design: Design, batches: list[np.ndarray]) -> list[Design]:
     if len(batches) == 1:
         return [design]
     batch_of = np.empty(design.n_docs, int)
-    for number, rows in enumerate(batches):
-        batch_of[rows] = number
+    for number, members in enumerate(batches):
+        batch_of[members] = number
     words = _split(design.words, batch_of, len(batches))
     if design.mentions is None:
         return [replace(design, words=tokens) for tokens in words]

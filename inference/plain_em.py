@@ -56,4 +56,4 @@ def _weights(
     noise = jax.lax.dynamic_slice(table, (offset,), (by_word.size,)).reshape(by_word.shape)
     words = ahead(by_word, before[1], smoothing, size * noise * jax.lax.rsqrt(by_word + 1))
     totals = column_sums(by_word) + smoothing * len(by_word)
-    return Weights(ahead(by_doc, before[0], EM_ALPHA, 0.0), None), Weights(words / totals, None)
+    return Weights(ahead(by_doc, before[0], EM_ALPHA, 0.0)), Weights(words / totals)

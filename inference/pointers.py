@@ -46,7 +46,7 @@ def pointer_pass(
     pointers: np.ndarray,
     offsets: np.ndarray,
     advance: bool,
-) -> tuple[Expected, np.ndarray]:
+) -> tuple[Expected, Any]:
     """Expected word counts with the tokens' part of the ELBO, and expected counts by entity.
 
     The ELBO is that of the pointers given. With `advance` they are then updated, in place,

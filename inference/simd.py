@@ -45,7 +45,7 @@ def _log_float32(x: Any) -> Any:
     return s * series + _f(power) * _f(math.log(2))
 
 
-_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+_OPTIONS: Any = {"fastmath": True, "error_model": "numpy"}
 
 
 @overload(exp, jit_options=_OPTIONS)
@@ -59,7 +59,7 @@ def _choose_log(x: Any) -> Callable:
 
 
 @intrinsic
-def larger(typing_context: Any, a: Any, b: Any) -> tuple:
+def _larger(typing_context: Any, a: Any, b: Any) -> tuple:
     """`max(a, b)`, as the LLVM intrinsic that vectorises in a reduction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -71,3 +71,6 @@ def larger(typing_context: Any, a: Any, b: Any) -> tuple:
         return builder.call(function, arguments, fastmath=["fast"])
 
     return a(a, a), generate
+
+
+larger: Any = _larger  # callers do not pass the typing context

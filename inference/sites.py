@@ -20,6 +20,7 @@ from topyro.models.design import STATIC
 from topyro.models.special import digamma, gammaln, row_sums
 
 Params = dict[str, Any]
+Constant = Any  # a field of a part: NumPy when it is assembled, and a JAX array from then on
 
 SMALLEST_CONCENTRATION = 1e-3
 
@@ -77,7 +78,7 @@ class Concentration(Plain):
     Its moments are α and the log normaliser; their statistics are Σ E log θ and the row count.
     """
 
-    value: Array
+    value: Constant
     name: str | None = field(default=None, metadata=STATIC)
 
     def start(self) -> Params:

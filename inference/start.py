@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
 from topyro.inference.clusters import cluster, latent_space
-from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
+from topyro.inference.kernel import Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
@@ -97,7 +97,7 @@ def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> P
     """The papers' start: every assignment at random."""
     (n_docs, n_words), local = problem.documents.words.shape, {}
     docs, words = (
-        Weights(rng.exponential(size=(rows, n_topics)).astype(float_type()), None)
+        Weights(rng.exponential(size=(rows, n_topics)).astype(float_type()))
         for rows in (n_docs, n_words)
     )
     if n_communities := _n_communities(problem.parts):

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from numpyro import param, plate, sample
 from numpyro.distributions import Categorical, Dirichlet, constraints
 
-from topyro.models.design import Design
+from topyro.models.design import Design, Tokens
 from topyro.models.distributions import OnGrid, Pick, Pointers, TokenOfDocument, VonMisesFisher
 from topyro.models.lda import lda_guide, lda_sites, topic_assignments
 from topyro.models.priors import ALPHA_START, BETA, Priors
@@ -23,7 +23,7 @@ def kge_lda(
     each topic a table of entities instead: that is CI-LDA for (a), and Corr-LDA for (b).
     """
     prior = Priors(priors, _sites(design, n_topics))
-    words, mentions = design.words, design.mentions
+    words, mentions = design.words, _mentions(design)
     alpha = prior.hyperparameter("alpha", ALPHA_START)
     beta = prior.hyperparameter("beta", BETA, learn=False)
 
@@ -53,7 +53,7 @@ def kge_lda_guide(
     design: Design, n_topics: int, priors: Mapping[str, Any] | None = None, variant: str = "a"
 ) -> None:
     """LDA's guide, times q(μ) q(κ) and a factor for each mention's topic or pointer."""
-    q, mentions = Priors(priors, _sites(design, n_topics)), design.mentions
+    q, mentions = Priors(priors, _sites(design, n_topics)), _mentions(design)
     shared = lda_sites(design.n_docs, design.n_words, n_topics)
     lda_guide(design, n_topics, {name: p for name, p in (priors or {}).items() if name in shared})
 
@@ -69,7 +69,8 @@ def kge_lda_guide(
         if variant == "a":
             topic_assignments("mention_topic", mentions, n_topics)
         else:
-            pairs = design.pairs
+            if (pairs := design.pairs) is None:
+                raise ValueError("Variant (b) needs Design.from_counts(..., pointers=True).")
             probs = param("pointer.probs", jnp.ones(pairs.n_rows), constraint=constraints.positive)
             sample("pointer", Pointers(probs[pairs.row], pairs, len(mentions.doc)))
 
@@ -81,6 +82,12 @@ def entity_sites(n_entities: int, dim: int, n_topics: int) -> dict[str, tuple]:
     return {"topic_direction": ((n_topics,), (dim,)), "kappa": ((n_topics,), ())}
 
 
+def _mentions(design: Design) -> Tokens:
+    if design.mentions is None:
+        raise ValueError("KGE-LDA needs a Design with mentions.")
+    return design.mentions
+
+
 def _sites(design: Design, n_topics: int) -> dict[str, tuple]:
-    entities = entity_sites(design.mentions.n_items, design.entity_dim, n_topics)
+    entities = entity_sites(_mentions(design).n_items, design.entity_dim, n_topics)
     return lda_sites(design.n_docs, design.n_words, n_topics) | entities

@@ -106,7 +106,7 @@ class Priors:
             return numpyro.sample(name, default)
         return numpyro.sample(name, self.prior(name).current(name))
 
-    def hyperparameter(self, name: str, start: float, learn: bool = True) -> Array:
+    def hyperparameter(self, name: str, start: float, learn: bool = True) -> Any:
         """In a program: the user's value, a draw from their prior, or a fitted parameter."""
         given, shape = self.given.get(name), self.sites[name][1]
         if isinstance(given, Prior):

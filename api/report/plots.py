@@ -118,7 +118,8 @@ def _discs(discs: maps.Discs, tint: float) -> tuple[Figure, Axes]:
     """Draw discs at one map unit to the pixel, the scale at which their labels were placed."""
     margin = 20
     width, height = maps.SIZE
-    figure = Plot(((width + 2 * margin) / DPI, (height + margin) / DPI), DPI, layout="none")
+    figure = Plot(((width + 2 * margin) / DPI, (height + margin) / DPI), DPI)
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), aspect="equal")
     axes.set(xlim=(-margin, width + margin), ylim=(-margin / 2, height + margin / 2))
     axes.set_axis_off()
