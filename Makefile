@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --python $(PYTHON)
 
-.PHONY: demo test lint
+.PHONY: demo test lint notebooks check-notebooks
 
 demo: $(UV)
 	$(RUN) topyro demo --out topyro-demo
@@ -15,6 +15,12 @@ lint: $(UV)
 	$(RUN) --group lint ruff check .
 	$(RUN) --group lint ruff format --check .
 	$(RUN) --group lint --group test mypy
+
+notebooks: $(UV)
+	$(RUN) --group notebooks jupyter lab notebooks
+
+check-notebooks: $(UV)
+	$(RUN) --group notebooks python notebooks/run.py --check
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 DIMENSIONS = (10, 100)  # as many as there are clusters, within these bounds
 HOPS = 2
+LINK_WEIGHT = 0.5
 
 
 def latent_space(
@@ -26,11 +27,33 @@ def latent_space(
     points = unit(_leading_components(weights, dim, rng))
     if links is None or not len(links):
         return points
-    adjacency = sparse.csr_array((np.ones(len(links), np.float32), links.T), (n_docs, n_docs))
-    adjacency = adjacency + adjacency.T + sparse.eye_array(n_docs, dtype=np.float32)
+    adjacency = _adjacency(links, n_docs)
     for _ in range(HOPS):
         points = adjacency @ points / adjacency.sum(axis=1)[:, None]
     return unit(points)
+
+
+def beside_links(
+    points: np.ndarray, links: np.ndarray | None, dim: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`points` with spectral coordinates of the network, which part communities that write alike.
+
+    Degrees are regularised by their mean, so that small components do not take every axis.
+    """
+    if links is None or not len(links):
+        return points
+    adjacency = _adjacency(links, len(points))
+    degrees = adjacency.sum(axis=1)
+    scale = sparse.diags_array((degrees + degrees.mean()) ** -0.5)
+    spectrum = _leading_components(sparse.csr_array(scale @ adjacency @ scale), dim, rng)
+    spectrum = unit(adjacency @ spectrum) * (degrees > 1)[:, None]
+    return np.hstack([points, LINK_WEIGHT * spectrum])
+
+
+def _adjacency(links: np.ndarray, n_docs: int) -> sparse.csr_array:
+    """Symmetric, with each document linked to itself."""
+    upper = sparse.csr_array((np.ones(len(links), np.float32), links.T), (n_docs, n_docs))
+    return upper + upper.T + sparse.eye_array(n_docs, dtype=np.float32)
 
 
 def unit(points: np.ndarray) -> np.ndarray:

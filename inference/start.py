@@ -15,7 +15,7 @@ from scipy.optimize import linear_sum_assignment
 
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
-from topyro.inference.clusters import cluster, latent_space
+from topyro.inference.clusters import beside_links, cluster, latent_space
 from topyro.inference.kernel import Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
@@ -43,6 +43,7 @@ def seeded_start(
         params = params_from_counts(problem, counts)
         return _through_variant_a(problem, params) if problem.parts.pointers else params
     # Plain EM knows nothing of links, and would undo what the two hops brought.
+    space = beside_links(space, links, n_communities, rng)
     memberships = _softened(cluster(space, n_communities, rng), n_communities)
     params = params_from_counts(problem, counts, {"community.probs": memberships})
     for _ in range(REASSIGNMENTS):

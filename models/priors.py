@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any
 
 import jax.numpy as jnp
@@ -74,6 +75,11 @@ class Priors:
             value = Prior(value)
         if not isinstance(value, Prior):
             return _fixed(name, value, batch_shape, event_shape)
+        if value.learn and not set(signature(type(unwrapped(value.distribution))).parameters) <= {
+            *unwrapped(value.distribution).arg_constraints,
+            "validate_args",
+        }:
+            raise ValueError(f"The prior for '{name}' has arguments that cannot be learned.")
         if name == "beta":
             raise ValueError("'beta' takes numbers. Give a distribution for 'topic_word' instead.")
         prior = value.distribution

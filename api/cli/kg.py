@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from topyro.cli.output import check_folder
+from topyro.cli.output import check_output
 
 app = typer.Typer(help="Embed a knowledge graph, or extend it from text.", no_args_is_help=True)
 
@@ -118,9 +118,3 @@ def relation_table(counts: Counter[str], top: int = 10) -> str:
     width = max(len("relation"), *(len(name) for name, _ in rows))
     lines = [f"{name:<{width}}  {n:>9,}  {n / counts.total():>6.1%}" for name, n in rows]
     return "\n".join([f"{'relation':<{width}}  {'triples':>9}  {'share':>6}", *lines])
-
-
-def check_output(out: Path, *inputs: Path | None) -> None:
-    """Before the long job starts, make sure that `out` can be written and is no input."""
-    check_folder(out.parent, [out.name], [path for path in inputs if path is not None])
-    out.parent.mkdir(parents=True, exist_ok=True)

@@ -30,6 +30,12 @@ def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -
             raise ValueError(f"--out {out} would overwrite the input {target}. Choose another.")
 
 
+def check_output(out: Path, *inputs: Path | None) -> None:
+    """Before the long job starts, make sure that `out` can be written and is no input."""
+    check_folder(out.parent, [out.name], [path for path in inputs if path is not None])
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """Yield a folder whose files move into `out` together, if the block succeeds."""

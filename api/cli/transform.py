@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from topyro.cli.kg import check_output
 from topyro.cli.options import Docs, Reading, with_options
-from topyro.cli.output import RESULTS
+from topyro.cli.output import RESULTS, check_output
 
 Saved = Annotated[Path, typer.Argument(help="A folder from `topyro fit`, or a model file.")]
 

@@ -54,7 +54,7 @@ def nearest_embedded(topic, vectors, unigram):
 
 @pytest.mark.parametrize("link_model", ["poisson", "bernoulli"])
 def test_cete_finds_planted_topics_and_communities(link_model):
-    """Three communities have a topic each, and the fourth mixes two of those."""
+    """Three communities have a topic each, and the fourth differs from one only in its links."""
     rng = np.random.default_rng(0)
     vectors, degrees = rng.normal(size=(N_WORDS, 5)), rng.integers(10, 20, N_DOCS)
     design = Design.from_lengths(LENGTHS, N_WORDS, word_vectors=vectors, degrees=degrees)
@@ -63,7 +63,7 @@ def test_cete_finds_planted_topics_and_communities(link_model):
         cete, n_topics=N_TOPICS, n_communities=4, priors=priors, bernoulli=link_model != "poisson"
     )
     embedding = 2.0 * np.eye(N_TOPICS, 5)
-    mixtures = np.vstack([np.eye(3), [0.5, 0.5, 0.0]]) * 0.997 + 0.001
+    mixtures = np.eye(3)[[0, 1, 2, 2]] * 0.997 + 0.001
     given = {"community_topic": mixtures, "community_weights": np.full(4, 0.25)}
     truth = plant(program, design, topic_embedding=embedding, **given)
     links = truth["links"][truth["links"][:, 0] >= 0]
