@@ -9,12 +9,13 @@ from topyro.experiments.measure import print_means, quality, time_command, timed
 N_TOPICS = {"cora": 50, "hep-small": 30, "hep-large": 200, "dblp": 50}
 
 
-def networks(names: list[str], seeds: int = 3) -> None:
+def networks(names: list[str], seeds: int = 3, without_links: bool = True) -> None:
     """CeTe at its defaults, with and without the links."""
     rows = []
     for name in names:
         data = load(name)
-        for title, corpus in [("", data.corpus), (", no links", data.corpus.with_links(None))]:
+        versions = [("", data.corpus), (", no links", data.corpus.with_links(None))]
+        for title, corpus in versions[: 1 + without_links]:
             for seed in range(seeds):
                 model = CeTe(N_TOPICS[name], random_state=seed).fit(corpus)
                 rows.append((name + title, quality(data, model.doc_topic_, model.topic_word_)))

@@ -1,5 +1,6 @@
 """The `topyro` command. Modules here import JAX only inside a command, so that help is quick."""
 
+import gc
 import os
 import sys
 import warnings
@@ -37,7 +38,12 @@ def run(application: typer.Typer) -> None:
 
 
 def main() -> None:
-    run(app)
+    # The libraries' million long-lived objects make full collections slow, most of all at exit.
+    gc.set_threshold(100_000)
+    try:
+        run(app)
+    finally:
+        gc.freeze()
 
 
 def _show_warning(message: Any, *details: Any, **more: Any) -> None:
