@@ -1,6 +1,7 @@
 """KGE-LDA's inputs: from a graph or vectors, and aliases, to each document's mentions."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,19 @@ def link_for_fit(
 def _graph(source: Any) -> kg.Graph | None:
     if source is None or isinstance(source, kg.Graph):
         return source
-    is_table = isinstance(source, str | os.PathLike)
-    return kg.Graph.read(source) if is_table else kg.Graph.from_triples(source)
+    return kg.Graph.read(source) if _is_table(source) else kg.Graph.from_triples(source)
+
+
+def _is_table(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
 
 
 def _given_vectors(source: Any, graph: kg.Graph | None) -> Vectors | None:
     """The user's vectors, without any of length zero, which have no direction."""
     if (source is None) == (graph is None):
         raise ValueError(
-            "KGE-LDA needs either a graph (--graph) or entity vectors (--entity-vectors), not both."
+            "KGE-LDA needs either a graph (--graph) or entity vectors (--entity-vectors)"
+            + (". With aliases alone, use ci-lda or corr-lda." if graph is None else ", not both.")
         )
     if source is None:
         return None
@@ -81,12 +86,18 @@ def _aliases(source: Any, entities: Any, corpus: Corpus) -> Aliases | None:
     """None means that the corpus's own mentions serve."""
     if source is None and corpus.mentions is not None:
         return None
+    if isinstance(source, Mapping):
+        raise ValueError("Give aliases as a list of (entity, alias) pairs, not as a dictionary.")
+    if not (source is None or isinstance(source, Aliases) or _is_table(source)):
+        source = Aliases.from_pairs(source)
     if entities is not None:
         return kg.aliases_for(entities, source, corpus.vocabulary)
     if source is None:
         raise ValueError(
             "This model needs entities: give aliases, a graph, or a Corpus with mentions."
         )
+    if isinstance(source, str) and source.lower() == "wordnet":
+        raise ValueError("Aliases from WordNet need a graph of its synsets (--graph).")
     return source if isinstance(source, Aliases) else Aliases.read(source)
 
 

@@ -70,6 +70,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
     def _priors(self) -> dict[str, Any]:
         priors = dict(self.priors or {})
         for name in ("alpha", "beta"):
+            if isinstance(getattr(self, name, None), str):
+                raise ValueError(f"{name} must be a number, an array, or None for its default.")
             if getattr(self, name, None) is not None:
                 if name in priors:
                     raise ValueError(f"'{name}' is given twice: by itself and in priors.")
@@ -83,7 +85,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
                 limits.check_count(name, getattr(self, name))
         limits.check_choice("init", self.init, "seeded", "random")
         limits.check_choice("inference", self.inference, "auto", *engines.ENGINES)
-        if not self.tol >= 0:
+        if self.tol is None or not self.tol >= 0:
             raise ValueError(f"tol must be at least 0, not {self.tol!r}.")
         n_chains = getattr(self, "n_chains", 1)
         return Options(

@@ -6,7 +6,7 @@ from typing import Any
 
 import psutil
 
-MOST_TOPICS = 10_000
+MOST_TOPICS = 2_000  # the map of topics costs the square of their number
 MOST_COMMUNITIES = 1_000
 # Tables with a row per document, word or entity that are alive at once, found by measurement.
 _TABLES = {"svi": 40, "natural-svi": 22}

@@ -30,7 +30,8 @@ class Linker:
         if corpus.mentions is None:
             raise ValueError(
                 "This model was fitted on a Corpus that brought its own mentions, so new "
-                "documents need theirs too: pass a Corpus with mentions."
+                "documents need theirs too: pass Corpus.from_texts(texts).with_mentions(aliases), "
+                "or give the estimator the aliases before the fit."
             )
         return corpus.mentions.aligned(self.vectors.labels).counts
 

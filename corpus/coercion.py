@@ -30,6 +30,9 @@ def as_corpus(
         ids = None
         if hasattr(documents, "columns"):
             ids, documents = read_documents(documents)
+        elif hasattr(documents, "iloc"):  # a Series, whose index serves as a DataFrame's does
+            index = documents.index
+            ids = index if index.nlevels == 1 and index.is_unique and not index.hasnans else None
         elif isinstance(documents, np.ndarray) and documents.shape[1:] == (1,):
             documents = documents[:, 0]
         if vocabulary is None:

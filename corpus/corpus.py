@@ -251,8 +251,10 @@ class Corpus:
                     "This model was fitted on counts without a vocabulary, so it cannot read "
                     "text. Pass counts, or fit it on Corpus.from_counts(counts, vocabulary)."
                 )
-            stream = self.stream
-            if stream is None or not self.tokenizer.cuts_like(tokenizer):
+            stream, cut_alike = self.stream, self.tokenizer.cuts_like(tokenizer)
+            if cut_alike:  # a saved model has lost its function, which linking needs
+                tokenizer = replace(tokenizer, function=self.tokenizer.function)
+            if stream is None or not cut_alike:
                 stream = tokenizer.stream(self.texts)
             corpus = replace(self, tokenizer=tokenizer, stream=stream)._counted(words)
             frequencies = np.bincount(stream.tokens, minlength=len(stream.types))

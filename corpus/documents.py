@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +80,11 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
         raise ValueError(
             "Expected a list of texts. Write [text] for one document, and use Corpus.read for a "
             "file or a DataFrame."
+        )
+    if isinstance(texts, Mapping | set | frozenset):
+        raise ValueError(
+            f"Expected a list of texts, not a {type(texts).__name__}. For a dictionary from ids to "
+            "texts, write Corpus.from_texts(documents.values(), documents.keys())."
         )
     strings = []
     for row, text in enumerate(texts):

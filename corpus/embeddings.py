@@ -60,7 +60,7 @@ def word_vectors(
             f"{type(source).__name__}."
         )
     elif encoder := _encoder_name(source):
-        vectors, origin = encode_words(words, encoder), encoder
+        vectors, origin = encode_words(words, encoder), Path(encoder).name
     else:
         vectors, origin = Vectors.read(source, only=words), Path(source).name
     values, found = vectors.lookup(words, any_case=True)

@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import shop
 from scipy import sparse
@@ -106,6 +107,21 @@ def test_a_graph_is_embedded_and_its_entities_are_found_by_name():
     for theme in shop.THEMES:
         row = model.topic_entity_[shop.topic_of(model, theme[0])]
         assert model.entity_ids_[row.argmax()] in theme
+
+
+def test_aliases_may_be_pairs_and_a_graph_a_dataframe():
+    graph = pd.DataFrame([(entity, "is a", "thing") for entity, _ in shop.ALIASES])
+    model = topyro.CILDA(3, graph=graph, aliases=shop.ALIASES).fit(shop.corpus())
+    np.testing.assert_array_equal(model.topic_entity_, fitted("ci-lda").topic_entity_)
+    with pytest.raises(ValueError, match="not as a dictionary"):
+        model.set_params(aliases=dict(shop.ALIASES)).fit(shop.corpus())
+
+
+def test_a_series_brings_its_index_and_a_dictionary_is_not_read_as_its_keys():
+    assert shop.model("lda").fit(pd.Series(shop.TEXTS, shop.IDS)).ids_ == shop.IDS
+    assert len(fitted("lda").transform(pd.Series(["harp", "saw"], [0, 0]))) == 2
+    with pytest.raises(ValueError, match="not a dict"):
+        fitted("lda").transform({"apple": "harp oboe"})
 
 
 def test_a_given_alpha_is_never_learned():
@@ -220,8 +236,10 @@ def test_bad_counts_are_refused():
     [
         ("lda", {"n_topics": 0}, "n_topics"),
         ("lda", {"n_topics": 2.5}, "n_topics"),
-        ("lda", {"n_topics": 10**6}, "limit"),
+        ("lda", {"n_topics": 10_000}, "limit"),
         ("lda", {"alpha": -1}, "positive"),
+        ("lda", {"alpha": "auto"}, "None for its default"),
+        ("lda", {"tol": None}, "tol"),
         ("lda", {"alpha": [1, 2]}, "shape"),
         ("lda", {"inference": "magic"}, "inference"),
         ("cete", {"inference": "gibbs"}, "Gibbs"),
@@ -238,5 +256,5 @@ def test_a_fit_too_large_for_memory_is_refused_and_the_last_one_kept(monkeypatch
     model = shop.model("lda").fit(shop.corpus())
     monkeypatch.setattr(limits, "available_bytes", lambda: 10**6)
     with pytest.raises(MemoryError, match="fewer topics"):
-        model.set_params(n_topics=5000).fit(shop.corpus())
+        model.set_params(n_topics=2000).fit(shop.corpus())
     assert model.doc_topic_.shape == (shop.N_DOCS, 3)

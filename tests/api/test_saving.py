@@ -10,6 +10,7 @@ import shop
 from sklearn.base import clone
 
 import topyro
+from topyro.corpus import embeddings
 from topyro.inference import problem
 from topyro.models import LogisticNormal
 
@@ -51,6 +52,26 @@ def test_the_file_holds_no_pickle_and_no_text(saved):
         assert all(archive[name].dtype.kind in "biuf" for name in archive)
         assert json.loads(archive["header"].tobytes())["version"] == 1
     assert shop.TEXTS[0].encode() not in saved[1].read_bytes()
+
+
+def test_a_reloaded_model_links_entities_with_the_tokeniser_of_the_corpus(tmp_path):
+    corpus = topyro.Corpus.from_texts(shop.TEXTS, tokenizer=str.split)
+    model = shop.model("kge-lda-a").fit(corpus)
+    model.save(tmp_path / "m.npz")
+    loaded = topyro.load(tmp_path / "m.npz")
+    np.testing.assert_array_equal(loaded.transform(corpus), model.transform(corpus))
+    with pytest.raises(ValueError, match="tokenizer function of your own"):
+        loaded.transform(NEW)
+
+
+def test_an_encoders_folder_is_not_saved(tmp_path, monkeypatch):
+    (tmp_path / "encoder").mkdir()
+    (tmp_path / "encoder" / "config.json").touch()
+    vectors = topyro.Vectors(tuple(shop.WORDS), np.random.default_rng(0).normal(size=(24, 4)))
+    monkeypatch.setattr(embeddings, "encode_words", lambda *arguments: vectors)
+    model = shop.model("cete", word_vectors=tmp_path / "encoder").fit(shop.corpus())
+    model.save(tmp_path / "m.npz")
+    assert tmp_path.name.encode() not in (tmp_path / "m.npz").read_bytes()
 
 
 @pytest.mark.parametrize("name", ["lda", "cete", "kge-lda-b"])
