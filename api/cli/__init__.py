@@ -1,8 +1,11 @@
 """The `topyro` command. Modules here import JAX only inside a command, so that help is quick."""
 
+import atexit
 import gc
 import os
+import shutil
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from topyro.cli import kg
 from topyro.cli.checks import compare, diagnose
 from topyro.cli.demo import demo
 from topyro.cli.fit import fit
+from topyro.cli.output import nearest_existing
 from topyro.cli.transform import transform
 
 app = typer.Typer(
@@ -53,5 +57,11 @@ def _show_warning(message: Any, *details: Any, **more: Any) -> None:
 def _cache_compilation() -> None:
     """Keep JAX's compiled code between runs, unless the user has set that up otherwise."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "topyro" / "jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    # JAX would warn of a read-only cache once for every function that it compiles.
+    if os.access(nearest_existing(folder), os.W_OK):
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    elif not os.access(Path(__file__).parent, os.W_OK) and "NUMBA_CACHE_DIR" not in os.environ:
+        # Numba refuses to import a cached function unless it has somewhere to write.
+        os.environ["NUMBA_CACHE_DIR"] = scratch = tempfile.mkdtemp(prefix="topyro-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -39,7 +39,7 @@ class Reading:
 @dataclass(frozen=True)
 class Setup(Reading):
     model: Annotated[str, _option(f"One of {', '.join(MODELS)}.", "Model")] = "auto"
-    topics: Annotated[int, _option("The number of topics.", "Model")] = 20
+    topics: Annotated[int | None, _option("The number of topics; else 20.", "Model")] = None
     alpha: Annotated[float | None, _option("Topic mixtures' prior; else learned.", "Model")] = None
     beta: Annotated[float | None, _option("The word table's prior; else 0.01.", "Model")] = None
     max_iter: Annotated[int | None, _option("The most iterations or sweeps.", "Model")] = None
@@ -83,9 +83,8 @@ class Setup(Reading):
     def corpus(self, docs: Path) -> Any:
         from topyro.corpus import Corpus
 
-        # Above 1 a limit is a number of documents. So is --min-df 1, while --max-df 1 is all.
-        fewest = int(self.min_df) if self.min_df is not None and self.min_df >= 1 else self.min_df
-        most = int(self.max_df) if self.max_df is not None and self.max_df > 1 else self.max_df
+        # A whole number counts documents. So does --min-df 1, while --max-df 1 is all of them.
+        fewest, most = (int(n) if n and n % 1 == 0 else n for n in (self.min_df, self.max_df))
         return Corpus.read(
             docs,
             self.links,
@@ -93,17 +92,17 @@ class Setup(Reading):
             vocabulary=self.vocabulary,
             stop_words=None if self.stop_words.lower() == "none" else self.stop_words,
             min_df=fewest,
-            max_df=most,
+            max_df=1.0 if most == 1 else most,
             max_words=self.max_words,
         )
 
     def estimator(self) -> Any:
         from topyro import estimators, kg
-        from topyro.corpus import Aliases, Vectors
+        from topyro.corpus import Aliases
 
         name = self.model_name()
         settings: dict[str, Any] = {
-            "n_topics": self.topics,
+            "n_topics": estimators.LDA.n_topics if self.topics is None else self.topics,
             "alpha": self.alpha,
             "max_iter": self.max_iter,
             "random_state": self.seed,
@@ -115,14 +114,14 @@ class Setup(Reading):
         if name == "lda":
             return estimators.LDA(beta=self.beta, **settings)
         settings |= {"beta": self.beta, "graph": self.graph, "aliases": self.aliases}
-        vectors: Any = self.entity_vectors
-        if self.encoding:  # the estimators read paths as UTF-8
+        if self.encoding:  # not for vectors, which programs such as `kg train` write as UTF-8
             settings["graph"] = self.graph and kg.Graph.read(self.graph, encoding=self.encoding)
-            vectors = vectors and Vectors.read(vectors, encoding=self.encoding)
             if self.aliases and self.aliases.lower() != "wordnet":
                 settings["aliases"] = Aliases.read(self.aliases, encoding=self.encoding)
         if name.startswith("kge-lda"):
-            return estimators.KGELDA(variant=name[-1], entity_vectors=vectors, **settings)
+            return estimators.KGELDA(
+                variant=name[-1], entity_vectors=self.entity_vectors, **settings
+            )
         return (estimators.CILDA if name == "ci-lda" else estimators.CorrLDA)(**settings)
 
 

@@ -14,9 +14,13 @@ import typer
 RESULTS = ("doc_topics.csv", "topics.csv", "summary.json", "model.npz", "report.html")
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+
+
 def check_folder(out: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
     """Refuse an `out` where files of these `names` cannot be written, or would replace an input."""
-    existing = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    existing = nearest_existing(out)
     if not existing.is_dir():
         raise ValueError(f"--out {out} cannot be a folder, because {existing} is a file.")
     try:

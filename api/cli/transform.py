@@ -23,13 +23,21 @@ def transform(
     ] = None,
 ) -> None:
     """Give new documents their mixtures of a fitted model's topics."""
+    from topyro.corpus import read_links
     from topyro.report import write_doc_topics
     from topyro.saving import load
 
-    check_output(out, docs, links, model, *(model / name for name in RESULTS))
+    if out.suffix.lower() not in (".csv", ".txt", ""):
+        raise ValueError(f"--out is written as CSV, so end its name in .csv, not {out.suffix}.")
+    folder = model if model.is_dir() else model.parent
+    check_output(out, docs, links, model, *(folder / name for name in RESULTS))
     fitted = load(model)
     corpus = read_for(fitted, docs, options, for_links=links is not None)
-    doc_topic, notes = fitted.transform(corpus, links, return_notes=True)
+    pairs = None
+    if links is not None:
+        ids = list(dict.fromkeys([*fitted.ids_, *corpus.ids]))
+        pairs = [(ids[i], ids[j]) for i, j in read_links(links, ids, encoding=options.encoding)[0]]
+    doc_topic, notes = fitted.transform(corpus, pairs, return_notes=True)
     write_doc_topics(corpus.ids, doc_topic, out)
     typer.echo(
         f"Wrote {len(corpus):,} documents to {out}. Skipped {notes['unseen_tokens']:,} tokens of "

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import shop
 from typer.testing import CliRunner
 
 import topyro
-from topyro.cli import app
+from topyro.cli import _cache_compilation, app
 from topyro.cli.output import RESULTS
 from topyro.inference import problem
 from topyro.report import Explorable
@@ -70,7 +71,49 @@ def test_transform_reads_new_documents_and_their_links(tmp_path):
         "null": f"topic_{shop.topic_of(model, 'harp')}",
     }
     with pytest.raises(ValueError, match="overwrite"):
-        run("transform out new.csv --out out/model.npz")
+        run("transform out/model.npz new.csv --out out/doc_topics.csv")
+    for name in ("out/model.npz", "new.xlsx", "new.csv.gz"):
+        with pytest.raises(ValueError, match="written as CSV"):
+            run(f"transform out new.csv --out {name}")
+    for name in ("new.csv", "more.csv"):
+        (tmp_path / name).write_text((tmp_path / name).read_text(), encoding="utf-16")
+    run("transform out new.csv --links more.csv --encoding utf-16 --out again.csv")
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "new_topics.csv").read_text()
+
+
+def test_vectors_stay_utf_8_beside_tables_from_excel(tmp_path):
+    for name in ("docs.csv", "aliases.csv"):
+        text = (tmp_path / name).read_text().replace("id:apple", "id:äpple")
+        (tmp_path / name).write_text(text, encoding="cp1252")
+    topyro.Vectors(("id:äpple", *shop.VECTORS.labels[1:]), shop.VECTORS.values).write("vectors.txt")
+    inputs = "--entity-vectors vectors.txt --aliases aliases.csv --encoding cp1252"
+    run(f"fit docs.csv --topics 3 --out out {inputs}")
+    assert "id:äpple" in topyro.load("out").entity_ids_
+
+
+def test_resume_keeps_the_engine_and_refuses_what_it_cannot_use(tmp_path):
+    run("fit docs.csv --topics 3 --inference gibbs --max-iter 4 --out out")
+    run("fit docs.csv --resume out --max-iter 4 --out out")
+    model = topyro.load("out")
+    assert model.summary_["settings"]["inference"] == "gibbs"
+    assert not model.warm_start
+    (tmp_path / "other.csv").write_text("text\napple\n")
+    for line, message in [
+        ("docs.csv --links links.tsv", "lda does not take --links"),
+        ("docs.csv --topics 20", "holds 3 topics"),
+        ("other.csv", "documents that the model was fitted on"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            run(f"fit {line} --resume out --out out")
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_compiled_code_is_kept_only_where_it_can_be_written(writable, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path)})
+    monkeypatch.setattr(os, "access", lambda *arguments: writable)
+    _cache_compilation()
+    assert ("JAX_COMPILATION_CACHE_DIR" in os.environ) == writable
+    assert ("NUMBA_CACHE_DIR" in os.environ) != writable
 
 
 @pytest.mark.parametrize(
@@ -82,6 +125,10 @@ def test_transform_reads_new_documents_and_their_links(tmp_path):
         ("docs.csv --out out --links links.tsv --beta 0.1", "cete does not take --beta"),
         ("docs.csv --out out --model lda --links links.tsv", "lda does not take --links"),
         ("docs.csv --out out --model kge-lda-a", "--graph"),
+        ("docs.csv --out out --aliases aliases.csv", "use ci-lda"),
+        ("docs.csv --out out --model ci-lda --aliases wordnet", "need a graph"),
+        ("docs.csv --out out --min-df inf", "--min-df must be"),
+        ("docs.csv --out out --min-df 2.5", "--min-df must be"),
     ],
 )
 def test_mistakes_are_found_before_the_fit(line, message, tmp_path, monkeypatch):
@@ -113,6 +160,15 @@ def test_a_failed_or_interrupted_run_leaves_the_earlier_result(tmp_path, monkeyp
     stopped = topyro.load("out/interrupted.npz")
     run("fit docs.csv --resume out/interrupted.npz --out out")
     assert topyro.load("out").elbo_[0] == stopped.elbo_[-1]
+
+
+def test_ctrl_c_while_the_report_is_drawn_keeps_the_fit(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Explorable, "write_report", interrupt)
+    assert run("fit docs.csv --topics 3 --out out").exit_code == 130
+    assert topyro.load("out").history_.converged
 
 
 def test_help_needs_no_jax_and_an_error_has_no_traceback():
