@@ -38,7 +38,8 @@ def document_khat(
     table = pd.DataFrame({"khat": khat, "length": lengths}, _ids(model, rows))
     good = khat <= KHAT_LIMIT
     verdict = (
-        "For most documents the guide is close to the posterior of their topic mixture."
+        "For most documents the guide's draws could be reweighted into the posterior. That rules "
+        "out a gross miss, but its intervals may still be much too narrow."
         if good.mean() > 0.5
         else "For most documents the guide misses part of the posterior, as mean-field guides "
         "usually do. Its mixtures can serve as estimates, but its intervals are too narrow."
