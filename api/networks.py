@@ -9,6 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from topyro.corpus import Corpus, read_links, word_vectors
+from topyro.inference.fold_in import Neighbours
 from topyro.state import State, fingerprints
 
 
@@ -63,4 +64,4 @@ def known_neighbours(state: State, corpus: Corpus, links: Any) -> dict[str, Any]
     graph = sparse.csr_array((np.ones(ends.shape[1]), ends), shape=(n_known + n_new,) * 2)
     neighbours = graph[node][:, :n_known]
     used = {"links_used": neighbours.nnz, "links_between_new_documents": between_new}
-    return notes | used | {"neighbours": neighbours}
+    return notes | used | {"neighbours": Neighbours(neighbours, np.where(same, namesake, -1))}

@@ -7,7 +7,7 @@ from topyro.experiments import embeddings, gibbs_speed
 from topyro.experiments.engines import correlated, engines, perplexity
 from topyro.experiments.networks import network_speed, networks
 from topyro.experiments.newsgroups import entities, speed
-from topyro.experiments.pipeline import pipeline
+from topyro.experiments.pipeline import agreement, pipeline
 
 app = typer.Typer(
     help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -21,6 +21,7 @@ for command in (
     correlated,
     perplexity,
     pipeline,
+    agreement,
 ):
     app.command()(command)
 app.command("gibbs")(gibbs_speed.main)

@@ -42,7 +42,7 @@ def engines(names: list[str], svi: bool = True) -> None:
     print_means(rows)
 
 
-def correlated(minutes: float = 5.0, sweeps_between_scores: int = 10) -> None:
+def correlated(minutes: float = 2.0, sweeps_between_scores: int = 10) -> None:
     """Logistic-normal θ with learned correlations, against tomotopy's CTModel for `minutes`."""
     data = load("20ng")
     prior = Prior(LogisticNormal(np.zeros(N_TOPICS), 2.0, np.eye(N_TOPICS)), learn=True)
@@ -53,13 +53,17 @@ def correlated(minutes: float = 5.0, sweeps_between_scores: int = 10) -> None:
     ]:
         rows.append((f"{name}, compiling too", {"seconds": timed(model.fit, data.corpus)[1]}))
         rows.append((name, fit_and_score(model, data)))
+    print_means(rows)
     peer = peers.add_documents(peers.tomotopy_module().CTModel(k=N_TOPICS, seed=0), data.corpus)
     seconds = 0.0
     while seconds < 60 * minutes:
         seconds += timed(peers.train, peer, sweeps_between_scores, n_threads())[1]
-        scores = quality(data, *peers.tomotopy_tables(peer, data.corpus))
-        rows.append((f"CTModel, {peer.global_step} sweeps", {"seconds": seconds} | scores))
-    print_means(rows)
+        accuracy, npmi = quality(data, *peers.tomotopy_tables(peer, data.corpus)).values()
+        # Row by row, since CTModel can overflow and take the process with it.
+        row = (
+            f"| CTModel, {peer.global_step} sweeps | {seconds:.0f} | {accuracy:.3f} | {npmi:.3f} |"
+        )
+        print(row, flush=True)
 
 
 def perplexity(names: list[str], seeds: int = 3, sweeps: int = 1000) -> None:

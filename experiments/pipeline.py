@@ -1,18 +1,19 @@
-"""All that surrounds a fit, against scikit-learn's `CountVectorizer` on the same text."""
+"""What surrounds a fit: getting the documents in and the report out, and `transform`."""
 
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
-from topyro import KGELDA, CeTe, Corpus
-from topyro.experiments.datasets import data_dir
+from topyro import KGELDA, LDA, CeTe, Corpus
+from topyro.experiments.datasets import data_dir, load
 from topyro.experiments.measure import print_means, timed
 from topyro.experiments.newsgroups import wordnet
 
 
 def pipeline() -> None:
-    """Reading, tokenising, linking and writing the report."""
+    """Reading, tokenising, linking and writing the report, against `CountVectorizer`."""
     rows, graph = [], wordnet()
     for name, model in [("20ng", KGELDA(50, **graph)), ("hep-th", CeTe(50))]:
         links = data_dir() / name / "links.tsv.gz"
@@ -33,4 +34,27 @@ def pipeline() -> None:
             "report MB": size,
         }
         rows.append((name, figures))
+    print_means(rows)
+
+
+def agreement() -> None:
+    """How much of a fitted document's topic mass moves when it goes through `transform`."""
+    rows = []
+    for name, model in [
+        ("20ng", LDA(50)),
+        ("ohsumed", KGELDA(50, **wordnet())),
+        ("ohsumed", KGELDA(50, **wordnet(), variant="b")),
+        ("cora", CeTe(50)),
+        ("hep-th", CeTe(50)),
+        ("dblp", LDA(50)),
+        ("dblp", CeTe(50)),
+    ]:
+        corpus = load(name).corpus
+        moved = np.abs(model.fit(corpus).transform(corpus) - model.doc_topic_).sum(axis=1) / 2
+        figures = {
+            "mean": moved.mean(),
+            "median": np.median(moved),
+            "over half": np.mean(moved > 0.5),
+        }
+        rows.append((f"{name}, {model.name}", figures))
     print_means(rows)

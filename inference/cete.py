@@ -17,7 +17,15 @@ from jaxtyping import Float
 from topyro.inference.links import BernoulliLinks, Memberships, PoissonLinks
 from topyro.inference.sites import Constant, Params, Site, flat, put, take
 from topyro.models.design import STATIC
-from topyro.models.special import column_sums, gammaln, into_ball, length, row_sums, safe_log
+from topyro.models.special import (
+    column_sums,
+    gammaln,
+    into_ball,
+    length,
+    row_sums,
+    safe_log,
+    transposed,
+)
 
 DocCounts = Float[Array, "documents topics"]  # Σ_j β_ijk, from the sparse pass
 Embedding = Float[Array, "topics dim"]
@@ -50,7 +58,7 @@ def word_log_weights(word_vectors: Array, log_unigram: Array, embedding: Embeddi
 
 def community_topic_counts(memberships: Memberships, counts: DocCounts) -> Array:
     """Equation (9): γ_qk = ρ_k + Σ_ij τ_iq β_ijk."""
-    return memberships.T @ counts
+    return transposed(memberships) @ counts
 
 
 def embedding_gradient(observed: Embedding, sizes: Array, expected_vector: Embedding) -> Embedding:

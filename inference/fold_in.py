@@ -4,7 +4,7 @@ Documents go through in blocks of one size, for a fixed number of steps. So a do
 does not depend on the others, and a new batch compiles nothing.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,22 +28,30 @@ STEPS = 30
 WORDS_BESIDE_LINKS = 0.2  # a fit starts a linked document near its neighbours, and so does this
 
 
+class Neighbours(NamedTuple):
+    """How new documents stand to the fitted ones."""
+
+    links: sparse.csr_array  # new × fitted
+    fitted_row: np.ndarray  # where a new document is a fitted one; otherwise −1
+
+
 def fold_in(
-    parts: Parts, params: Params, documents: Documents, neighbours: sparse.csr_array | None = None
+    parts: Parts, params: Params, documents: Documents, neighbours: Neighbours | None = None
 ) -> np.ndarray:
-    """Documents × topics. `neighbours` links new documents (rows) to fitted ones (columns)."""
+    """Documents × topics."""
     shared = {name: value for name, value in traced(params).items() if not per_document(name)}
     tables, n_docs = _tables(parts, shared), documents.words.shape[0]
     if isinstance(parts.mixture, CommunityMixture):
         link_field = _link_field(parts.mixture, params, neighbours, n_docs)
-        word_logs = np.asarray(community_word_logs(parts, shared))
+        first_field = _first_field(parts, params, documents, link_field, neighbours)
     results = []
     for first in range(0, n_docs, BLOCK):
         rows = np.arange(first, min(first + BLOCK, n_docs))
         block = documents.batch(rows, BLOCK)
         if isinstance(parts.mixture, CommunityMixture):
-            field = np.pad(link_field[rows], [(0, BLOCK - len(rows)), (0, 0)])
-            result = _by_community(parts, shared, tables, block, field, word_logs)
+            padding = [(0, BLOCK - len(rows)), (0, 0)]
+            fields = [np.pad(field[rows], padding) for field in (first_field, link_field)]
+            result = _by_community(parts, shared, tables, block, *fields)
         else:
             result = _by_document(parts, shared, tables, block)
         results.append(np.asarray(result)[: len(rows)])
@@ -68,21 +76,34 @@ def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents)
     return _doc_topic(parts, params | _update_mixtures(parts, params | own, counts)[0], counts)
 
 
-def _by_community(
-    parts: Parts, params: Params, tables: Tables, block: Documents, field: Any, word_logs: Any
-) -> Array:
-    """Start from each community's whole likelihood, since (7) and (8) seldom leave a community."""
+def _first_field(
+    parts: Parts, params: Params, documents: Documents, field: Any, neighbours: Neighbours | None
+) -> np.ndarray:
+    """What decides a document's first community, which (7) and (8) then seldom leave.
+
+    A new document goes by each community's whole likelihood. A fitted one starts where it was.
+    """
     weight = np.where(field.any(axis=1, keepdims=True), WORDS_BESIDE_LINKS, 1.0)
-    evidence = (field + weight * (block.words.by_doc @ word_logs)).astype(field.dtype)
+    word_logs = np.asarray(community_word_logs(parts, params))
+    first = (field + weight * (documents.words.by_doc @ word_logs)).astype(field.dtype)
+    if neighbours is not None:
+        known = neighbours.fitted_row >= 0
+        first[known] = np.log(params["community.probs"][neighbours.fitted_row[known]] + 1e-30)
+    return first
+
+
+def _by_community(
+    parts: Parts, params: Params, tables: Tables, block: Documents, first: Any, field: Any
+) -> Array:
     counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
     for step in range(STEPS):
-        memberships, docs = _update_memberships(parts, params, counts, field if step else evidence)
+        memberships, docs = _update_memberships(parts, params, counts, field if step else first)
         counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
     return _doc_topic(parts, params | {"community.probs": memberships}, counts)
 
 
 def _link_field(
-    mixture: CommunityMixture, params: Params, neighbours: sparse.csr_array | None, n_docs: int
+    mixture: CommunityMixture, params: Params, neighbours: Neighbours | None, n_docs: int
 ) -> np.ndarray:
     """What links to fitted documents say, in the Poisson form, whose rates both forms share."""
     memberships, network = np.asarray(params["community.probs"]), mixture.links.network
@@ -90,8 +111,8 @@ def _link_field(
         return np.zeros((n_docs, memberships.shape[1]), memberships.dtype)
     log_rates, rates = map(np.asarray, _block_moments(mixture, traced(params)))
     exposure = np.asarray(network.propensity) @ memberships @ rates
-    propensity = neighbours.sum(axis=1) / np.sqrt(max(len(network.source), 1))
-    field = neighbours @ (memberships @ log_rates) - propensity[:, None] * exposure
+    propensity = neighbours.links.sum(axis=1) / np.sqrt(max(len(network.source), 1))
+    field = neighbours.links @ (memberships @ log_rates) - propensity[:, None] * exposure
     return field.astype(memberships.dtype)
 
 

@@ -18,7 +18,7 @@ from jaxtyping import Float
 from topyro.inference.sites import Constant, Params, Plain, Site, flat
 from topyro.models.design import STATIC
 from topyro.models.distributions.links import block_matrix
-from topyro.models.special import column_sums, digamma, gammaln
+from topyro.models.special import column_sums, digamma, gammaln, transposed
 
 Memberships = Float[Array, "documents communities"]
 
@@ -139,8 +139,8 @@ class PoissonLinks:
 
     def statistics(self, memberships: Memberships, weighted: Memberships) -> Any:
         """Expected links and −exposure by block, from the rows that `weighted` keeps."""
-        links = weighted.T @ self.network.neighbours(memberships)
-        return _unordered(links), -_unordered(weighted.T @ self._others(memberships))
+        links = transposed(weighted) @ self.network.neighbours(memberships)
+        return _unordered(links), -_unordered(transposed(weighted) @ self._others(memberships))
 
     def update(self, params: Params, statistics: Any) -> Params:
         return self.rates.update(params, statistics)
@@ -216,7 +216,7 @@ class BernoulliLinks:
         pairs = jnp.zeros((len(self.products), size, size))
         pairs = lax.scan(add, pairs, (self.product, self._by_level(weighted)))[0]
         absent = jnp.maximum(_unordered(lax.scan(remove, pairs, self._pairs())[0]), 0.0)
-        return _unordered(weighted.T @ self.network.neighbours(memberships)), absent
+        return _unordered(transposed(weighted) @ self.network.neighbours(memberships)), absent
 
     def update(self, params: Params, statistics: Any) -> Params:
         """Each block's objective is concave in log π: bisect on its slope, within the bounds."""

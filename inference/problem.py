@@ -14,6 +14,7 @@ from topyro.inference.lda import DocumentMixture
 from topyro.inference.pointers import pair_offsets, pointer_pass
 from topyro.inference.sites import Params, Site, flat
 from topyro.models.design import STATIC
+from topyro.models.special import transposed
 
 POINTERS = "pointer.probs"
 
@@ -63,7 +64,7 @@ class Parts:
 
     def update_topics(self, params: Params, counts: Counts) -> Params:
         for site, by_item in zip(self.emissions, counts[1:], strict=False):
-            params = site.update(params, by_item.T)
+            params = site.update(params, transposed(by_item))
         return params
 
     def update_priors(self, params: Params) -> Params:

@@ -9,7 +9,7 @@ from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.polynomial import Polynomial
 
@@ -140,3 +140,11 @@ def row_sums(x: Array) -> Array:
 def column_sums(x: Array) -> Array:
     """`x.sum(0)`, as a product, since XLA's CPU reduction rounds by the number of threads."""
     return row_sums(x.T)
+
+
+def transposed(x: Array) -> Array:
+    """`x.T` as a table of its own, for the left of a product.
+
+    XLA would fold the transpose into a kind of product that rounds by the number of threads.
+    """
+    return lax.optimization_barrier(jnp.asarray(x).T)

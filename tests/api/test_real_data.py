@@ -26,4 +26,4 @@ def test_links_help_on_cora_and_transform_agrees_with_the_fit():
     linked, alone = (topyro.CeTe(50).fit(c) for c in (data.corpus, data.corpus.with_links(None)))
     f1 = [quality(data, m.doc_topic_, m.topic_word_)["macro-F1"] for m in (linked, alone)]
     assert f1[0] >= max(0.78, f1[1] + 0.04)
-    assert np.abs(linked.transform(data.corpus) - linked.doc_topic_).sum(axis=1).mean() / 2 < 0.1
+    assert np.abs(linked.transform(data.corpus) - linked.doc_topic_).sum(axis=1).mean() / 2 < 0.02

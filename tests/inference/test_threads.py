@@ -15,15 +15,15 @@ import topyro
 from topyro.corpus import Vectors
 
 rng = np.random.default_rng(0)
-counts, mentions = rng.poisson(0.04, (2500, 2000)), rng.poisson(0.1, (2500, 100))
+counts, mentions = rng.poisson(0.04, (2500, 2000)), rng.poisson(0.005, (2500, 2000))
 links = rng.integers(2500, size=(6000, 2))
 corpus = topyro.Corpus.from_counts(counts, links=links, mentions=mentions)
-words = Vectors(corpus.vocabulary, rng.normal(size=(2000, 32)))
-entities = Vectors(corpus.mentions.entities, rng.normal(size=(100, 16)))
+words = Vectors(corpus.vocabulary, rng.normal(size=(2000, 100)))
+entities = Vectors(corpus.mentions.entities, rng.normal(size=(2000, 50)))
 models = {
     "lda": topyro.LDA(20, max_iter=4),
-    "cete": topyro.CeTe(20, 16, word_vectors=words, max_iter=4),
-    "kge-lda-b": topyro.KGELDA(20, variant="b", entity_vectors=entities, max_iter=4),
+    "cete": topyro.CeTe(50, 50, word_vectors=words, max_iter=4),
+    "kge-lda-b": topyro.KGELDA(50, variant="b", entity_vectors=entities, max_iter=4),
 }
 results = {}
 for name, model in models.items():
