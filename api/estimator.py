@@ -87,6 +87,10 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         limits.check_choice("inference", self.inference, "auto", *engines.ENGINES)
         if self.tol is None or not self.tol >= 0:
             raise ValueError(f"tol must be at least 0, not {self.tol!r}.")
+        if not isinstance(self.priors, Mapping | None):
+            raise ValueError("priors must map site names to distributions, as in {'alpha': ...}.")
+        if self.optimiser is not None and not hasattr(self.optimiser, "update"):
+            raise ValueError("optimiser must be an optax optimiser, such as optax.adam(0.05).")
         n_chains = getattr(self, "n_chains", 1)
         return Options(
             self.max_iter, self.tol, self.batch_size, self.optimiser, n_chains, self.progress

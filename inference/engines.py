@@ -95,10 +95,7 @@ def fit(
 ) -> Fit:
     max_iter = options.max_iter or MAX_ITER[engine]
     if engine == "gibbs":
-        try:
-            return _gibbs(problem, params, max_iter, options, rng)
-        except KeyboardInterrupt:
-            return Fit(params, History(interrupted=True))
+        return _gibbs(problem, params, max_iter, options, rng)
     if engine == "cavi":
         steps = cavi(problem, params)
     elif engine == "natural-svi":
@@ -116,7 +113,7 @@ def _gibbs(
     problem: Problem, params: Params, n_sweeps: int, options: Options, rng: np.random.Generator
 ) -> Fit:
     """Chains from one start. The first one's mean counts after burn-in become the parameters."""
-    from topyro.inference.gibbs import VectorMentions, sample_chains
+    from topyro.inference.gibbs import Interrupted, VectorMentions, sample_chains
 
     began = time.perf_counter()
     parts: Any = problem.parts
@@ -140,24 +137,30 @@ def _gibbs(
             np.asarray(_log_peak(sphere.kappa.dim, grid)) - grid,
         )
     start = np.asarray(mixtures.mean(params)), np.asarray(topics.mean(params)).T
-    chains = sample_chains(
-        problem.documents.words.by_doc.astype(np.int32),
-        [start] * options.n_chains,
-        alpha=np.ravel(mixtures.prior.mean(params)),
-        beta=np.broadcast_to(topics.prior.mean(params), start[1].T.shape),
-        learn_alpha=mixtures.prior.name is not None,
-        entities=entities,
-        n_sweeps=n_sweeps,
-        burn_in=n_sweeps // 2,
-        seed=int(rng.integers(2**31)),
-        progress=options.progress,
-    )
+    history = History()
+    try:
+        chains = sample_chains(
+            problem.documents.words.by_doc.astype(np.int32),
+            [start] * options.n_chains,
+            alpha=np.ravel(mixtures.prior.mean(params)),
+            beta=np.broadcast_to(topics.prior.mean(params), start[1].T.shape),
+            learn_alpha=mixtures.prior.name is not None,
+            entities=entities,
+            n_sweeps=n_sweeps,
+            burn_in=n_sweeps // 2,
+            seed=int(rng.integers(2**31)),
+            progress=options.progress,
+        )
+        history.passes.append(n_sweeps)
+    except Interrupted as stopped:
+        chains, history.interrupted = [stopped.chain], True
+    history.seconds.append(time.perf_counter() - began)
     first = chains[0]
     learned = {"alpha.value": first.alpha} if mixtures.prior.name else {}
     counts = Counts(first.doc_topic, first.word_topic, first.entity_topic)
     traces = {name: np.stack([chain.traces[name] for chain in chains]) for name in first.traces}
-    history = History(seconds=[time.perf_counter() - began], passes=[n_sweeps])
-    traces["traced_words"] = first.traced_words
+    if traces:
+        traces["traced_words"] = first.traced_words
     return Fit(params_from_counts(problem, counts, learned), history, traces)
 
 

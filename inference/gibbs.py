@@ -23,7 +23,7 @@ from topyro.inference.gibbs_chain import ChainState, minka_update, unroll
 from topyro.inference.gibbs_entities import VectorMentions
 from topyro.inference.gibbs_sweeps import Tokens
 
-__all__ = ["Chain", "VectorMentions", "sample_chains"]
+__all__ = ["Chain", "Interrupted", "VectorMentions", "sample_chains"]
 
 ALPHA_INTERVAL = 5  # sweeps between updates of a learned α
 TRACED_WORDS = 5
@@ -48,6 +48,14 @@ class Chain:
     entity_topic: np.ndarray | None = None  # [entities, topics] counts
     kappa: np.ndarray | None = None  # [topics]
     direction: np.ndarray | None = None  # [topics, d]: E[μ], which is shorter than 1
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, carrying the first chain as it stood after its last whole sweep, with no traces."""
+
+    def __init__(self, state: ChainState) -> None:
+        order = np.arange(len(state.alpha))
+        self.chain = Chain(state.alpha, {}, _top_words(state), order, **_current(state))
 
 
 def sample_chains(
@@ -83,7 +91,7 @@ def sample_chains(
     prior_beta = _prior("beta", beta, (n_topics, counts.shape[1])).T * np.ones((1, n_topics))
     words = unroll(counts)
     mentions = None if entities is None else _unroll_mentions(entities, words)
-    stop = threading.Event()
+    stop, begun = threading.Event(), dict[int, ChainState]()
 
     with (
         threadpool_limits(1),
@@ -99,17 +107,25 @@ def sample_chains(
                 advance(status)
                 yield done
 
-        def warm_up(start: tuple[np.ndarray, np.ndarray], rng: np.random.Generator) -> ChainState:
-            state = ChainState(words, start, prior_alpha, prior_beta, mentions, rng)
+        def warm_up(number: int, rng: np.random.Generator) -> ChainState:
+            state = ChainState(words, starts[number], prior_alpha, prior_beta, mentions, rng)
+            begun[number] = state
             for done in run(state, burn_in, "burn-in"):
                 if learn_alpha and (done % ALPHA_INTERVAL == 0 or done == burn_in):
                     state.set_alpha(minka_update(state.alpha, state.doc_topic))
             return state
 
         try:
-            states = list(pool.map(warm_up, starts, np.random.default_rng(seed).spawn(len(starts))))
+            rngs = np.random.default_rng(seed).spawn(len(starts))
+            states = list(pool.map(warm_up, range(len(starts)), rngs))
             keep = partial(_keep, run, n_sweeps - burn_in, n_draws, _top_words(states[0]))
             return list(pool.map(keep, states, _topic_orders(states)))
+        except KeyboardInterrupt:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            if 0 not in begun:
+                raise
+            raise Interrupted(begun[0]) from None
         finally:
             stop.set()  # Ctrl-C reaches this thread only, and the pool waits for the others
 

@@ -159,8 +159,8 @@ def _fixed(name: str, value: Any, batch_shape: tuple, event_shape: tuple) -> np.
     shape = () if name == "kappa" else batch_shape + event_shape
     if not _fits(value.shape, shape):
         raise ValueError(f"'{name}' has shape {value.shape}, but must be a number or fit {shape}.")
-    if not np.all((value > 0) & np.isfinite(value)):
-        raise ValueError(f"'{name}' must be positive and finite.")
+    if not np.all((value >= 1e-10) & (value <= 1e10)):
+        raise ValueError(f"'{name}' must be positive: between 1e-10 and 1e10.")
     return value
 
 

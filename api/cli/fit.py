@@ -77,6 +77,4 @@ def _save_interrupted(model: Any, out: Path) -> None:
     path = out / ("interrupted.npz" if finished or (out / "model.npz").exists() else "model.npz")
     out.mkdir(parents=True, exist_ok=True)
     model.set_params(warm_start=False).save(path)
-    if model.inference == "gibbs" and model.history_.interrupted:
-        typer.echo("Gibbs chains cannot be saved, so the file holds only their start.", err=True)
     typer.echo(f"Interrupted. To continue, run the same command with --resume {path}", err=True)

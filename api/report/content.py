@@ -16,7 +16,6 @@ TITLES = {
     "kge-lda-b": "KGE-LDA(b)",
     "ci-lda": "CI-LDA",
     "corr-lda": "Corr-LDA",
-    "joint": "Joint",
 }
 RELEVANCES = (1.0, maps.LABEL_RELEVANCE, 0.2)
 N_WORDS = 12

@@ -21,7 +21,7 @@ def topics(fitted: Fitted, n_words: int, relevance: float) -> pd.DataFrame:
 
 def top_entities(fitted: Fitted, n: int) -> pd.DataFrame:
     if fitted.topic_entity is None:
-        raise ValueError("This model has no entities. Fit KGELDA or Joint with a knowledge graph.")
+        raise ValueError("This model has no entities. Fit KGELDA with a knowledge graph.")
     rows = [
         (topic, rank, *entity)
         for topic, entities in enumerate(rankings.top_entities(fitted, n))

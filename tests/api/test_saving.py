@@ -1,6 +1,9 @@
 import json
+import signal
 import subprocess
 import sys
+import threading
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ from sklearn.base import clone
 import topyro
 from topyro.corpus import embeddings
 from topyro.inference import problem
+from topyro.inference.gibbs_chain import ChainState
 from topyro.models import LogisticNormal
 
 FIXTURES = Path(__file__).parent / "version-1"
@@ -138,3 +142,19 @@ def test_ctrl_c_leaves_a_fit_that_continues_to_the_same_result(monkeypatch, tmp_
     model.save(tmp_path / "m.npz")
     resumed = topyro.load(tmp_path / "m.npz").set_params(warm_start=True, max_iter=5)
     np.testing.assert_array_equal(resumed.fit(shop.TEXTS).elbo_, whole.elbo_[4:])
+
+
+def test_ctrl_c_keeps_what_gibbs_sampling_has_found(monkeypatch):
+    sweep, calls = ChainState.sweep, count()
+
+    def interrupted(state):
+        sweep(state)
+        if next(calls) == 50:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    monkeypatch.setattr(ChainState, "sweep", interrupted)
+    model = shop.model("lda", inference="gibbs", init="random", max_iter=10**6, n_chains=1)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(shop.TEXTS)
+    assert model.history_.interrupted
+    assert np.median(model.doc_topic_.max(axis=1)) > 0.9  # the random start has about 0.5

@@ -302,8 +302,9 @@ def test_ctrl_c_stops_every_chain(planted, monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     monkeypatch.setattr(ChainState, "sweep", interrupted_sweep)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as stopped:
         sample(planted, 3, 2, n_sweeps=n_sweeps, burn_in=n_sweeps - 1)
+    np.testing.assert_array_equal(stopped.value.chain.word_topic.sum(axis=1), planted.sum(axis=0))
     assert len(swept) < n_sweeps / 2
 
 
