@@ -74,14 +74,14 @@ class CeTe(TopicModel):
             vectors, notes = whitened_vectors(corpus, self.word_vectors, self.dim, unigram, rng)
         else:
             vectors, notes = earlier.spec.word_vectors, {}
-        scheduled = self.embedding_step == "schedule"
+        rate = scheduled_rate(corpus.counts.sum(axis=1), self.n_topics)
         spec = replace(
             super()._prepare(corpus, rng, earlier).spec,
             n_communities=int(size),
             word_vectors=vectors,
             unigram=unigram,
             bernoulli=bernoulli,
-            embedding_rate=float(scheduled_rate(corpus.counts.sum(axis=1))) if scheduled else None,
+            embedding_rate=float(rate) if self.embedding_step == "schedule" else None,
         )
         return Prepared(spec, Data(corpus.counts, links), notes)
 

@@ -8,7 +8,7 @@ import psutil
 
 MOST_TOPICS = 2_000  # the map of topics costs the square of their number
 MOST_COMMUNITIES = 1_000
-# Tables with a row per document, word or entity that are alive at once, found by measurement.
+# Upper bounds on the tables with a row per document, word or entity that are alive at once.
 _TABLES = {"svi": 40, "natural-svi": 22}
 _TABLES_OTHERWISE = 14
 

@@ -71,9 +71,12 @@ def scheduled_step(embedding: Embedding, gradient: Embedding, rate: Array, radiu
     return into_ball(embedding + rate * gradient, radius)
 
 
-def scheduled_rate(lengths: Any, initial: float = 0.1, threshold: float = 500.0) -> Any:
-    """λ(1, L_i) = L₀ λ₀ / max(L_i, L₀), averaged: (10) already sums over the documents."""
-    return (threshold * initial / lengths.clip(min=threshold)).mean()
+def scheduled_rate(lengths: Any, n_topics: int, threshold: float = 500.0) -> Any:
+    """λ(1, L_i) = L₀ λ₀ / max(L_i, L₀), averaged: (10) already sums over the documents.
+
+    The paper gives no λ₀. One over a topic's mean size is Newton's step from the origin.
+    """
+    return (threshold / lengths.clip(min=threshold)).mean() * n_topics / lengths.sum()
 
 
 def halve_until_gain(gain: Callable[[Array], Array], step: Array) -> Array:

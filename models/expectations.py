@@ -61,7 +61,7 @@ def _kl(q: Distribution, p: Distribution) -> Array | None:
     if isinstance(q, OnGrid):
         return jnp.sum(jnp.exp(q.log_probs) * (q.log_probs - p.log_probs), -1)
     if isinstance(q, StickBreaking):
-        return kl_divergence(q.breaks, p.breaks).sum(-1)
+        return row_sums(_beta_kl(*q.get_args().values(), *p.get_args().values()))
     if isinstance(q, VonMisesFisher):
         dim = q.event_shape[0]
         own = q.concentration * (1 - vmf_mean_length(dim, q.concentration))
@@ -70,6 +70,13 @@ def _kl(q: Distribution, p: Distribution) -> Array | None:
     if isinstance(q, LogisticNormal) and q.correlation_tril is None:
         return _logistic_normal_kl(q, p)
     return None
+
+
+def _beta_kl(a: Array, b: Array, prior_a: Array, prior_b: Array) -> Array:
+    def part(own: Array, prior: Array) -> Array:
+        return gammaln(prior) - gammaln(own) + (own - prior) * digamma(own)
+
+    return part(a, prior_a) + part(b, prior_b) - part(a + b, prior_a + prior_b)
 
 
 def _logistic_normal_kl(q: LogisticNormal, p: LogisticNormal) -> Array:
