@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,11 @@ def data_dir():
     if not os.environ.get("TOPYRO_DATA"):
         pytest.skip("TOPYRO_DATA is not set")
     return Path(os.environ["TOPYRO_DATA"])
+
+
+@pytest.fixture
+def ctrl_c():
+    """Make SIGINT raise KeyboardInterrupt: a shell's background jobs start with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

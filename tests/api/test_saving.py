@@ -144,7 +144,7 @@ def test_ctrl_c_leaves_a_fit_that_continues_to_the_same_result(monkeypatch, tmp_
     np.testing.assert_array_equal(resumed.fit(shop.TEXTS).elbo_, whole.elbo_[4:])
 
 
-def test_ctrl_c_keeps_what_gibbs_sampling_has_found(monkeypatch):
+def test_ctrl_c_keeps_what_gibbs_sampling_has_found(monkeypatch, ctrl_c):
     sweep, calls = ChainState.sweep, count()
 
     def interrupted(state):
@@ -153,7 +153,7 @@ def test_ctrl_c_keeps_what_gibbs_sampling_has_found(monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     monkeypatch.setattr(ChainState, "sweep", interrupted)
-    model = shop.model("lda", inference="gibbs", init="random", max_iter=10**6, n_chains=1)
+    model = shop.model("lda", inference="gibbs", init="random", max_iter=10**5, n_chains=1)
     with pytest.raises(KeyboardInterrupt):
         model.fit(shop.TEXTS)
     assert model.history_.interrupted

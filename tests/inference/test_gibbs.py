@@ -292,7 +292,7 @@ def test_no_token_is_lost_at_the_extremes(variant, counts, n_topics, prior):
     assert all(np.isfinite(trace).all() for trace in chain.traces.values())
 
 
-def test_ctrl_c_stops_every_chain(planted, monkeypatch):
+def test_ctrl_c_stops_every_chain(planted, monkeypatch, ctrl_c):
     sweep, swept, n_sweeps = ChainState.sweep, [], 100_000
 
     def interrupted_sweep(state):
