@@ -15,7 +15,12 @@ def to_pyldavis(fitted: Fitted, **options: Any) -> Any:
         raise ImportError('This needs pyLDAvis. In a clone: pip install ".[pyldavis]"') from error
     if len(fitted.topic_word) < 2:
         raise ValueError("pyLDAvis needs at least two topics.")
-    defaults = {"sort_topics": False, "start_index": 0, "n_jobs": 1}
+
+    def layout(topics: np.ndarray) -> np.ndarray:
+        # Its own layout, which uses `eig` and so can come back complex, and then fails as JSON.
+        return np.real(pyLDAvis.js_PCoA(topics))
+
+    defaults = {"sort_topics": False, "start_index": 0, "n_jobs": 1, "mds": layout}
     return pyLDAvis.prepare(
         _distributions(fitted.topic_word),
         _distributions(fitted.doc_topic),
