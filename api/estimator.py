@@ -119,7 +119,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         fit = engines.fit(engine, spec, data, problem, start, options, rng)
         fitted = results(corpus, prepared, problem, fit)
         fit = replace(fit, params={name: np.asarray(p) for name, p in traced(fit.params).items()})
-        summary = summarise(self, engine, corpus, prepared, fit, time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        summary = summarise(self, engine, corpus, prepared, problem.parts, fit, seconds)
         fitted = replace(fitted, summary=summary | {"npmi": float(fitted.coherence.mean())})
         hashes = fingerprints(corpus.counts)
         self._fit_state = State(spec, fit, fitted, corpus.tokenizer, hashes, prepared.linker)
@@ -151,9 +152,12 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
 
     def design(self, X: Any) -> Design:
         """The fitted documents `X` as the argument that `program()` takes."""
-        corpus = self._fitted_corpus(X).with_links(None)  # the fit's own links serve
-        prepared = self._prepare(corpus, np.random.default_rng(0), self._state)
-        return prepared.data.design(self._state.spec)
+        return self._fitted_data(X).design(self._state.spec)
+
+    def _fitted_data(self, X: Any) -> Data:
+        """The fitted documents `X` as the engines read them, with the fit's own links."""
+        corpus = self._fitted_corpus(X).with_links(None)
+        return self._prepare(corpus, np.random.default_rng(0), self._state).data
 
     def _aligned(self, X: Any) -> Corpus:
         return as_corpus(X, self._state.fitted.vocabulary, self._state.tokenizer)

@@ -9,6 +9,7 @@ import numpy as np
 
 from topyro.corpus import Corpus
 from topyro.inference.engines import Fit
+from topyro.inference.problem import Parts
 from topyro.state import Prepared
 
 _WARNINGS = {
@@ -23,7 +24,13 @@ _WARNINGS = {
 
 
 def summarise(
-    model: Any, engine: str, corpus: Corpus, prepared: Prepared, fit: Fit, seconds: float
+    model: Any,
+    engine: str,
+    corpus: Corpus,
+    prepared: Prepared,
+    parts: Parts,
+    fit: Fit,
+    seconds: float,
 ) -> dict[str, Any]:
     history, data = fit.history, prepared.data
     counts = {
@@ -35,7 +42,7 @@ def summarise(
         **prepared.notes,
     }
     if prepared.spec.bernoulli and "block_rates.value" in fit.params:
-        bound = float(data.problem(prepared.spec).parts.mixture.links.bound)  # type: ignore[union-attr]
+        bound = float(parts.mixture.links.bound)  # type: ignore[union-attr]
         counts["blocks_at_bound"] = int(np.sum(fit.params["block_rates.value"] > 0.999 * bound))
     warnings = [f"{counts[key]:,} {text}." for key, text in _WARNINGS.items() if counts.get(key)]
     if prepared.spec.n_topics > len(corpus):

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -22,6 +21,7 @@ from topyro.corpus.progress import progress_bar
 from topyro.inference.gibbs_chain import ChainState, minka_update, unroll
 from topyro.inference.gibbs_entities import VectorMentions
 from topyro.inference.gibbs_sweeps import Tokens
+from topyro.inference.threads import n_threads
 
 __all__ = ["Chain", "Interrupted", "VectorMentions", "sample_chains"]
 
@@ -96,7 +96,7 @@ def sample_chains(
     with (
         threadpool_limits(1),
         progress_bar("Gibbs sampling", n_sweeps * len(starts), progress) as advance,
-        ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool,  # type: ignore[attr-defined]
+        ThreadPoolExecutor(n_threads()) as pool,
     ):
 
         def run(state: ChainState, n: int, status: str) -> Iterator[int]:

@@ -2,10 +2,9 @@
 
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -48,9 +47,7 @@ def section(title: str, text: str) -> str:
 
 def posterior_of(model: Any, X: Any) -> Posterior:
     """The fit with its data. `X` must be the fitted documents; links come from the model."""
-    state, corpus = model._state, replace(model._fitted_corpus(X), links=None)
-    data = model._prepare(corpus, np.random.default_rng(0), state).data
-    return Posterior(state.spec, model.params_, data)
+    return Posterior(model._state.spec, model.params_, model._fitted_data(X))
 
 
 def require_variational(model: Any) -> None:
