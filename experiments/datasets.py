@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from platformdirs import user_cache_path
 
 from topyro.corpus import Corpus
 
@@ -24,10 +25,20 @@ def data_dir() -> Path:
     return Path(os.environ["TOPYRO_DATA"])
 
 
+def cache_dir() -> Path:
+    """Where downloads and finished runs are kept: TOPYRO_CACHE, or the user's cache folder."""
+    return Path(os.environ.get("TOPYRO_CACHE") or user_cache_path("topyro", appauthor=False))
+
+
+def dataset_dir(name: str) -> Path:
+    """The folder of the data set `name`."""
+    return data_dir() / name
+
+
 @cache
 def load(name: str) -> Dataset:
     """`NAME/docs.jsonl.gz`, with `links.tsv.gz` and `vocabulary.txt` where the set has them."""
-    folder = data_dir() / name
+    folder = dataset_dir(name)
     table = pd.read_json(folder / "docs.jsonl.gz", lines=True, dtype=False)
     links, vocabulary = folder / "links.tsv.gz", folder / "vocabulary.txt"
     corpus = Corpus.from_texts(

@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 from topyro import kg
-from topyro.experiments.datasets import data_dir
+from topyro.experiments.datasets import dataset_dir
 
 # Called after each epoch with the entity and relation vectors; true means stop.
 Watcher = Callable[[Any, Any], bool]
@@ -29,7 +29,7 @@ def main(
     limit: Annotated[float, typer.Option(help="Seconds of training for each racer.")] = 35,
 ) -> None:
     """Filtered link prediction on the whole test set, with each method's defaults."""
-    folder = data_dir() / dataset
+    folder = dataset_dir(dataset)
     graph, valid, test = (kg.Graph.read(folder / f"{s}.tsv.gz") for s in ("train", "valid", "test"))
     if pykeen:
         race(graph, valid, method or list(PYKEEN_SETTINGS), dim, seed, limit)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from topyro import KGELDA, LDA, CeTe, Corpus
-from topyro.experiments.datasets import data_dir, load
+from topyro.experiments.datasets import dataset_dir, load
 from topyro.experiments.measure import print_means, timed
 from topyro.experiments.newsgroups import wordnet
 
@@ -16,8 +16,8 @@ def pipeline() -> None:
     """Reading, tokenising, linking and writing the report, against `CountVectorizer`."""
     rows, graph = [], wordnet()
     for name, model in [("20ng", KGELDA(50, **graph)), ("hep-th", CeTe(50))]:
-        links = data_dir() / name / "links.tsv.gz"
-        files = data_dir() / name / "docs.jsonl.gz", links if links.exists() else None
+        links = dataset_dir(name) / "links.tsv.gz"
+        files = dataset_dir(name) / "docs.jsonl.gz", links if links.exists() else None
         corpus, reading = timed(Corpus.read, *files)
         linking = timed(corpus.with_mentions, graph["aliases"])[1]
         model.set_params(max_iter=3).fit(corpus)
