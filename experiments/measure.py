@@ -62,14 +62,20 @@ def print_means(rows: Iterable[tuple[str, dict[str, float]]]) -> None:
     names, figures = zip(*rows, strict=True)
     groups = pd.DataFrame(figures, index=names).groupby(level=0, sort=False)
     means, spreads = groups.mean(), groups.std()
-    print("| | " + " | ".join(means.columns) + " |\n|---" + "|---" * means.shape[1] + "|")
-    for name in means.index:
-        cells = map(_cell, means.loc[name], spreads.loc[name])
-        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+    cells = {name: list(map(with_spread, means[name], spreads[name])) for name in means}
+    print(markdown(pd.DataFrame(cells, means.index)), flush=True)
 
 
-def _cell(mean: float, spread: float) -> str:
+def markdown(cells: pd.DataFrame) -> str:
+    """A table of text, with its index as the first column."""
+    lines = [[cells.index.name or "", *cells.columns], *cells.fillna("").itertuples()]
+    header, *body = ("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    return "\n".join([header, "|---" * len(lines[0]) + "|", *body])
+
+
+def with_spread(mean: float, spread: float, digits: int | None = None) -> str:
     if np.isnan(mean):
         return ""
-    digits = 0 if abs(mean) >= 100 else 1 if abs(mean) >= 10 else 3
+    if digits is None:
+        digits = 0 if abs(mean) >= 100 else 1 if abs(mean) >= 10 else 3
     return f"{mean:.{digits}f}" + ("" if np.isnan(spread) else f" ± {spread:.{digits}f}")
