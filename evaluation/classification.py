@@ -36,16 +36,22 @@ def split_accuracy(
 
 
 def network_scores(
-    doc_topic: ArrayLike, labels: Sequence[Any] | np.ndarray, sqrt: bool = False
+    doc_topic: ArrayLike,
+    labels: Sequence[Any] | np.ndarray,
+    sqrt: bool = False,
+    newton: bool = False,
 ) -> NetworkScores:
     """The network protocol: an L1 `LinearSVC` with C = 1, over ten stratified 80/20 splits.
 
     The splits depend on the labels alone, so every method meets the same ones. `sqrt` scores
     the square roots of the proportions, which have unit length like other methods' embeddings.
+    `newton` finds the same classifier by a solver that is much faster on thousands of documents.
     """
     from sklearn.metrics import precision_recall_fscore_support
     from sklearn.model_selection import StratifiedShuffleSplit
     from sklearn.svm import LinearSVC
+
+    from topyro.evaluation import sparse_svm
 
     features, classes, _ = _labelled(doc_topic, labels)
     if sqrt:
@@ -55,8 +61,11 @@ def network_scores(
     splits = StratifiedShuffleSplit(N_SPLITS, test_size=TEST_SHARE, random_state=0)
     scores = []
     for train, test in splits.split(features, classes):
-        classifier = LinearSVC(penalty="l1", C=1, dual=False, random_state=0)
-        predicted = classifier.fit(features[train], classes[train]).predict(features[test])
+        if newton:
+            predicted = sparse_svm.predict(features[train], classes[train], features[test])
+        else:
+            classifier = LinearSVC(penalty="l1", C=1, dual=False, random_state=0)
+            predicted = classifier.fit(features[train], classes[train]).predict(features[test])
         precision, recall, f1, _ = precision_recall_fscore_support(
             classes[test], predicted, average="macro", zero_division=0
         )

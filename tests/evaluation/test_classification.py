@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.svm import LinearSVC
 
-from topyro.evaluation import network_scores, split_accuracy
+from topyro.evaluation import network_scores, sparse_svm, split_accuracy
 
 
 def test_accuracy_is_scored_on_the_labelled_test_documents_only():
@@ -25,6 +26,19 @@ def test_sqrt_scores_the_square_roots():
     rooted = network_scores(doc_topic, labels, sqrt=True)
     assert rooted == network_scores(np.sqrt(doc_topic), labels)
     assert rooted != network_scores(doc_topic, labels)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_newtons_method_finds_liblinears_classifier(n_classes):
+    rng = np.random.default_rng(n_classes)
+    labels = rng.integers(n_classes, size=400)
+    roots = np.sqrt([rng.dirichlet(0.3 + 0.4 * np.eye(8)[label]) for label in labels])
+    features, signs = np.column_stack([roots, np.ones(400)]), np.where(labels == 0, 1.0, -1.0)
+    peer = LinearSVC(penalty="l1", dual=False, tol=1e-8, max_iter=100_000).fit(roots, signs)
+    weights = sparse_svm.minimise(features, signs, features.T @ features)
+    np.testing.assert_allclose(weights, [*peer.coef_[0], *peer.intercept_], atol=2e-3)
+    scores = network_scores(roots, labels, newton=True)
+    assert scores == pytest.approx(network_scores(roots, labels), abs=0.004)
 
 
 @pytest.mark.parametrize(
