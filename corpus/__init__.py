@@ -7,6 +7,7 @@ from topyro.corpus.embeddings import encode_words, word_vectors
 from topyro.corpus.links import read_links
 from topyro.corpus.mentions import Aliases, Mentions
 from topyro.corpus.psdvec import psdvec
+from topyro.corpus.shards import Shards
 from topyro.corpus.stop_words import ENGLISH_STOP_WORDS
 from topyro.corpus.tokens import Tokenizer, TokenStream
 from topyro.corpus.vectors import Vectors
@@ -16,6 +17,7 @@ __all__ = [
     "Aliases",
     "Corpus",
     "Mentions",
+    "Shards",
     "TokenStream",
     "Tokenizer",
     "Vectors",

@@ -9,14 +9,16 @@ from scipy import sparse
 
 from topyro.corpus.counts import as_counts, move_columns
 from topyro.corpus.documents import as_ids, as_texts, read_documents
-from topyro.corpus.links import LINK_NOTES, links_from_rows, read_links
+from topyro.corpus.links import LINK_NOTES, links_among, links_from_rows, read_links
 from topyro.corpus.mentions import Aliases, Mentions, as_mentions, link_counts, link_stream
 from topyro.corpus.tokens import Tokenizer, TokenStream, count_matrix
 from topyro.corpus.vocabulary import (
     Words,
     check_distinct,
     choose_vocabulary,
+    doc_frequencies,
     in_column_order,
+    none_in_vocabulary,
     positions_in,
     read_stop_words,
     read_words,
@@ -92,7 +94,7 @@ class Corpus:
             min_df=min_df,
             max_df=max_df,
             max_words=max_words,
-            tokenizer=_tokenizer(tokenizer, stop_words, encoding),
+            tokenizer=as_tokenizer(tokenizer, stop_words, encoding),
         )
         return replace(corpus, links=pairs, notes=corpus.notes | link_notes)
 
@@ -125,19 +127,16 @@ class Corpus:
             tokenizer: A function from a text to its tokens, or a `Tokenizer`, which brings its
                 own stop words.
         """
-        tokenizer = _tokenizer(tokenizer, stop_words)
+        tokenizer = as_tokenizer(tokenizer, stop_words)
         corpus = uncounted(texts, ids, tokenizer)._with_links_by_id(links)
         assert corpus.stream is not None
         if vocabulary is None:
-            words, removed = choose_vocabulary(corpus.stream, tokenizer, min_df, max_df, max_words)
+            found = corpus.stream.types, doc_frequencies(corpus.stream.type_counts()), len(corpus)
+            words, removed = choose_vocabulary(*found, tokenizer, min_df, max_df, max_words)
             return replace(corpus, notes=corpus.notes | {"words_removed": removed})._counted(words)
         corpus = corpus._counted(read_words(vocabulary))
         if corpus.counts.nnz == 0:
-            raise ValueError(
-                f"No word survives: none of the {len(corpus.vocabulary):,} words of --vocabulary "
-                f"(such as {list(corpus.vocabulary[:3])}) is among the documents' "
-                f"{corpus.notes['tokens_outside_vocabulary']:,} tokens. Give one word per line."
-            )
+            raise none_in_vocabulary(corpus.vocabulary, corpus.notes["tokens_outside_vocabulary"])
         return corpus
 
     @classmethod
@@ -170,7 +169,7 @@ class Corpus:
         check_distinct(words, "words of the vocabulary")
         if mentions is not None:
             mentions = as_mentions(mentions, n_docs, int(counts.sum()))
-        notes = _word_notes(counts, counts.sum())
+        notes = word_notes(counts, counts.sum())
         corpus = cls(as_ids(ids, n_docs), None, words, counts, mentions=mentions, notes=notes)
         return corpus._with_links_by_id(links)
 
@@ -227,13 +226,10 @@ class Corpus:
         n_tokens = int(counts.sum()) if stream is None else len(stream.tokens)
         links, mentions = self.links, self.mentions
         if links is not None:
-            new_row = np.full(len(self), -1)
-            new_row[rows] = np.arange(len(rows))
-            pairs = new_row[links]
-            links, _ = links_from_rows(pairs[np.all(pairs >= 0, axis=1)], len(rows))
+            links = links_among(links, rows, len(self))
         if mentions is not None:
             mentions = mentions.subset(rows, n_tokens)
-        notes = _word_notes(counts, n_tokens)
+        notes = word_notes(counts, n_tokens)
         return Corpus(
             ids, texts, self.vocabulary, counts, links, self.tokenizer, mentions, notes, stream
         )
@@ -271,7 +267,7 @@ class Corpus:
         if own_words != words:
             counts = move_columns(counts, positions_in(words, own_words, True), len(words))
         unseen = unseen_notes(own_words, self.counts.sum(axis=0), words, tokenizer)
-        notes = self.notes | _word_notes(counts, self.counts.sum()) | unseen
+        notes = self.notes | word_notes(counts, self.counts.sum()) | unseen
         return replace(self, vocabulary=words, counts=counts, tokenizer=tokenizer, notes=notes)
 
     def word_columns(self, vocabulary: Sequence[str] | None = None) -> np.ndarray:
@@ -284,7 +280,7 @@ class Corpus:
     def _counted(self, words: tuple[str, ...]) -> "Corpus":
         assert self.stream is not None
         counts = count_matrix(self.word_columns(words), self.stream.offsets, len(words))
-        notes = self.notes | _word_notes(counts, len(self.stream.tokens))
+        notes = self.notes | word_notes(counts, len(self.stream.tokens))
         return replace(self, vocabulary=words, counts=counts, notes=notes)
 
     def _with_links_by_id(self, links: Any) -> "Corpus":
@@ -302,7 +298,7 @@ def uncounted(texts: Iterable[str], ids: Iterable[Any] | None, tokenizer: Tokeni
     return Corpus(ids, texts, (), counts, tokenizer=tokenizer, stream=tokenizer.stream(texts))
 
 
-def _tokenizer(given: Any, stop_words: Words | None, encoding: str | None = None) -> Tokenizer:
+def as_tokenizer(given: Any, stop_words: Words | None, encoding: str | None = None) -> Tokenizer:
     if not isinstance(given, Tokenizer):
         return Tokenizer(read_stop_words(stop_words, encoding), given)
     if isinstance(stop_words, str) and stop_words == "english":
@@ -314,7 +310,7 @@ def _numbered_words(n_words: int) -> tuple[str, ...]:
     return tuple(f"word_{column}" for column in range(n_words))
 
 
-def _word_notes(counts: sparse.csr_array, n_tokens: int) -> dict[str, Any]:
+def word_notes(counts: sparse.csr_array, n_tokens: int) -> dict[str, Any]:
     return {
         "tokens_outside_vocabulary": int(n_tokens - counts.sum()),
         "documents_without_words": int(np.sum(np.diff(counts.indptr) == 0)),

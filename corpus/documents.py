@@ -3,12 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from topyro.corpus import cells, files
-from topyro.corpus.tables import Table, header_row, load_table
+from topyro.corpus.chunks import chunks, table_chunks
+from topyro.corpus.tables import Table, header_row
 from topyro.corpus.vocabulary import check_distinct
 
 TEXT_NAMES = ("text", "abstract", "body", "content", "document", "texts", "abstracts")
@@ -33,37 +35,63 @@ def read_documents(
     Without an id column, ids are row numbers from 0, a DataFrame's index, or file names. If the
     ids are `for_links`, row numbers do not stand in while another column might hold the real ids.
     """
+    ids: list[str] = []
+    texts: list[str] = []
+    options = text_column, id_column, encoding, separator
+    for some_ids, some_texts in document_chunks(source, *options, for_links=for_links, whole=True):
+        ids += some_ids
+        texts += some_texts
+    return checked_ids(tuple(ids)), tuple(texts)
+
+
+def document_chunks(
+    source: Any,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    *,
+    for_links: bool = False,
+    whole: bool = False,
+) -> Iterator[Documents]:
+    """`read_documents` a chunk at a time, with ids that are not yet known to be distinct.
+
+    A source that is read `whole` is quicker, but limited in size.
+    """
     names = (text_column,) if text_column else TEXT_NAMES
     if isinstance(source, str | os.PathLike):
         if Path(source).is_dir():
-            return _read_folder(Path(source), encoding)
+            return _from_folder(Path(source), encoding, whole)
         if files.format_suffix(source) in _TEXT_SUFFIXES and not (text_column or separator):
-            lines = files.read_text(source, encoding).rstrip().split("\n")
-            if not (id_column or _has_header(lines)):
-                return _from_lines(lines, source)
+            lines = _without_blank_end(
+                files.read_text(source, encoding).split("\n")
+                if whole
+                else files.read_lines(source, encoding)
+            )
+            top = list(islice(lines, 10))
+            if not (id_column or _has_header(top)):
+                return _from_lines(chain(top, lines), source)
     elif not hasattr(source, "columns"):
         raise ValueError(
             f"Documents are read from a path or a DataFrame, not from a {type(source).__name__}. "
             "For strings in memory, use Corpus.from_texts."
         )
-    table = load_table(source, [names], encoding=encoding, separator=separator)
-    text_position = _text_position(table, names)
-    texts = tuple(table.column(text_position))
-    if not texts:
-        raise ValueError(f"{table.name} has a header but no documents.")
-    ids = _find_ids(table, id_column, source.index if hasattr(source, "iloc") else None)
-    if ids is None and for_links:
-        _refuse_hidden_ids(table, text_position)
-    return as_ids(ids, len(texts)), texts
+    tables = table_chunks(source, [names], encoding=encoding, separator=separator, whole=whole)
+    index = source.index if hasattr(source, "iloc") else None
+    return _from_tables(tables, names, id_column, index, for_links)
 
 
 def as_ids(ids: Iterable[Any] | None, n_docs: int) -> tuple[str, ...]:
     """One distinct string per document; by default the row numbers."""
     if ids is None:
-        return tuple(map(str, range(n_docs)))
-    names = tuple(cells.cell_text(name).strip() for name in ids)
+        return _row_numbers(0, n_docs)
+    names = _as_names(ids)
     if len(names) != n_docs:
         raise ValueError(f"There are {len(names):,} ids for {n_docs:,} documents.")
+    return checked_ids(names)
+
+
+def checked_ids(names: tuple[str, ...]) -> tuple[str, ...]:
     if not all(names):
         raise ValueError(f"The document at row {names.index('')} has no id.")
     check_distinct(names, "document ids")
@@ -100,15 +128,60 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
     return tuple(strings)
 
 
-def _from_lines(lines: list[str], path: files.PathLike) -> Documents:
-    if lines == [""]:
+def _without_blank_end(lines: Iterable[str]) -> Iterator[str]:
+    """The lines of `text.rstrip()`."""
+    held: list[str] = []
+    for line in lines:
+        if line.strip():
+            yield from held
+            held.clear()
+        held.append(line)
+    if held and held[0].strip():
+        yield held[0].rstrip()
+
+
+def _from_lines(lines: Iterable[str], path: files.PathLike) -> Iterator[Documents]:
+    n_docs, tabbed = 0, True
+    for texts in chunks(lines, len):
+        tabbed = tabbed and all(re.match(r"\S+\t", line) for line in texts if line)
+        yield _row_numbers(n_docs, len(texts)), tuple(texts)
+        n_docs += len(texts)
+    if not n_docs:
         raise ValueError(f"{path} is empty.")
-    if len(lines) > 1 and all(re.match(r"\S+\t", line) for line in lines if line):
+    if n_docs > 1 and tabbed:
         raise ValueError(
             f"Every line of {path} starts with a word and a tab, so it seems to be a table. Add a "
             "header that calls its columns id and text, or name yours with --text-column."
         )
-    return as_ids(None, len(lines)), tuple(lines)
+
+
+def _from_tables(
+    tables: Iterable[Table],
+    names: tuple[str, ...],
+    id_column: str | None,
+    index: Any,
+    for_links: bool,
+) -> Iterator[Documents]:
+    n_docs = 0
+    for table in tables:
+        text_position = _text_position(table, names)
+        if not (texts := tuple(table.column(text_position))):
+            continue
+        ids = _find_ids(table, id_column, index)
+        if ids is None and for_links and not n_docs:
+            _refuse_hidden_ids(table, text_position)
+        yield _row_numbers(n_docs, len(texts)) if ids is None else _as_names(ids), texts
+        n_docs += len(texts)
+    if not n_docs:
+        raise ValueError(f"{table.name} has a header but no documents.")
+
+
+def _row_numbers(first: int, n_docs: int) -> tuple[str, ...]:
+    return tuple(map(str, range(first, first + n_docs)))
+
+
+def _as_names(ids: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(cells.cell_text(name).strip() for name in ids)
 
 
 def _find_ids(table: Table, id_column: str | None, index: Any) -> Iterable[Any] | None:
@@ -170,7 +243,7 @@ def _text_position(table: Table, names: tuple[str, ...]) -> int:
     return position
 
 
-def _read_folder(folder: Path, encoding: str | None) -> Documents:
+def _from_folder(folder: Path, encoding: str | None, whole: bool) -> Iterator[Documents]:
     """Each text file below `folder` is a document, and its path without ".txt" is its id."""
     paths = {}
     for path in sorted(folder.rglob("*")):
@@ -184,10 +257,12 @@ def _read_folder(folder: Path, encoding: str | None) -> Documents:
             f"The folder {folder} has no text files ({', '.join(_TEXT_SUFFIXES[:-1])} or no "
             "suffix). To read a table in it, give the table's own path."
         )
-    files.check_size(sum(path.stat().st_size for path in paths), folder)
-    texts, size = [], 0
-    for path in paths:
-        texts.append(files.read_text(path, encoding))
-        size += len(texts[-1])
-        files.check_size(size, folder)
-    return as_ids(paths.values(), len(paths)), tuple(texts)
+    if whole:
+        files.check_size(sum(path.stat().st_size for path in paths), folder)
+    size = 0
+    for path, name in paths.items():
+        text = files.read_text(path, encoding)
+        size += len(text)
+        if whole:
+            files.check_size(size, folder)
+        yield _as_names([name]), (text,)

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import secrets
@@ -15,6 +16,10 @@ PathLike = str | os.PathLike[str]
 
 MAX_INPUT_BYTES = 2**30
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ADVICE = (
+    "Save it as UTF-8, or name its encoding with --encoding: cp1252 for a CSV file from "
+    "Excel on Windows, utf-16 for Excel's Unicode text."
+)
 
 
 def format_suffix(path: PathLike) -> str:
@@ -47,7 +52,8 @@ def check_size(n_bytes: int, name: object) -> None:
     if n_bytes > MAX_INPUT_BYTES:
         raise ValueError(
             f"{name} holds more than {MAX_INPUT_BYTES / 2**30:g} GiB, the limit for one input. "
-            "Use a sample of it, or count the words elsewhere and call Corpus.from_counts."
+            "Documents and links in delimited text, JSON Lines or Parquet can be read in pieces: "
+            "use --shards FOLDER, or Shards.read."
         )
 
 
@@ -65,22 +71,37 @@ def read_bytes(path: PathLike) -> bytes:
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The text of a file (UTF-8 by default), with "\\n" line ends and no byte-order mark."""
-    encoding = encoding or "utf-8"
-    advice = (
-        "Save it as UTF-8, or name its encoding with --encoding: cp1252 for a CSV file from "
-        "Excel on Windows, utf-16 for Excel's Unicode text."
-    )
-    data = read_bytes(path)
+    encoding, data = encoding or "utf-8", read_bytes(path)
     try:
         text = data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not a known encoding.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path}, line {line}, is not {encoding} text. {advice}") from None
+    except (LookupError, UnicodeDecodeError) as error:
+        raise _undecodable(error, path, encoding) from None
+    return unix_line_ends(_checked_opening(text, path, encoding))
+
+
+def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """The lines of `read_text` one by one, without their ends, from a file of any size."""
+    encoding, n_lines = encoding or "utf-8", 0
+    with open_binary(path) as file:
+        try:
+            for n_lines, line in enumerate(io.TextIOWrapper(file, encoding), 1):
+                text = line if n_lines > 1 else _checked_opening(line, path, encoding)
+                yield text.removesuffix("\n")
+        except (LookupError, UnicodeDecodeError) as error:
+            raise _undecodable(error, path, encoding, n_lines) from None
+
+
+def _undecodable(error: Exception, path: PathLike, encoding: str, before: int = 0) -> ValueError:
+    if not isinstance(error, UnicodeDecodeError):
+        return ValueError(f"--encoding {encoding!r} is not a known encoding.")
+    line = before + error.object.count(b"\n", 0, error.start) + 1
+    return ValueError(f"{path}, line {line}, is not {encoding} text. {_ADVICE}")
+
+
+def _checked_opening(text: str, path: PathLike, encoding: str) -> str:
     if "\0" in text[:4]:
-        raise ValueError(f"{path} is not {encoding} text: it starts with a zero byte. {advice}")
-    return unix_line_ends(text.removeprefix("\ufeff"))
+        raise ValueError(f"{path} is not {encoding} text: it starts with a zero byte. {_ADVICE}")
+    return text.removeprefix("\ufeff")
 
 
 def unix_line_ends(text: str) -> str:

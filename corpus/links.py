@@ -2,17 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from topyro.corpus.cells import cell_text
-from topyro.corpus.tables import load_edge_list, pick_columns
+from topyro.corpus.chunks import table_chunks
+from topyro.corpus.tables import pick_columns, with_synonyms
+from topyro.corpus.tokens import numbered_stream
 from topyro.corpus.vocabulary import positions_in
 
 Links = tuple[np.ndarray, dict[str, Any]]
+Ends = tuple[tuple[str, ...], np.ndarray]  # distinct ids, and which each link's two ends are
 
 LINK_NOTES = (
     "self_links",
@@ -24,20 +28,22 @@ LINK_NOTES = (
 )
 
 
-def read_links(source: Any, ids: Sequence[str], *, encoding: str | None = None) -> Links:
+def read_links(
+    source: Any, ids: Sequence[str], *, encoding: str | None = None, whole: bool = True
+) -> Links:
     """Undirected links as sorted, distinct pairs of rows (i < j), and counts of what was left out.
 
     `source` is an edge list (a path or a DataFrame), a NetworkX graph, pairs of ids, pairs of row
     numbers, or a documents × documents matrix. Direction and weights are ignored. Links to ids
     that are not in `ids` are counted and left out, with a warning; if no link is left, that is an
-    error.
+    error. Unless it is read `whole`, a file is read in chunks and may be of any size.
     """
     if isinstance(source, str | os.PathLike) or hasattr(source, "columns"):
-        return _from_ids(_read_ends(source, ids, encoding), ids)
+        return _from_ids(_read_ends(source, ids, encoding, whole), ids)
     if sparse.issparse(source):
         return _from_matrix(source, len(ids))
     if hasattr(source, "edges"):
-        return _from_ids([cell_text(end) for edge in source.edges() for end in edge], ids)
+        return _from_ids(_numbered(map(cell_text, edge) for edge in source.edges()), ids)
     pairs = source if isinstance(source, np.ndarray) else np.array(list(source), dtype=object)
     if pairs.size == 0:
         return links_from_rows(np.empty((0, 2), int), len(ids))
@@ -46,7 +52,7 @@ def read_links(source: Any, ids: Sequence[str], *, encoding: str | None = None) 
     _check_pairs(pairs)
     ends = pairs.ravel().tolist()
     if any(isinstance(end, str) for end in ends):
-        return _from_ids([cell_text(end).strip() for end in ends], ids)
+        return _from_ids(_numbered([(cell_text(end).strip() for end in ends)]), ids)
     return _from_numbers(np.array(ends).reshape(-1, 2), ids)
 
 
@@ -66,6 +72,14 @@ def links_from_rows(pairs: np.ndarray, n_docs: int) -> Links:
     distinct = keys[np.diff(keys, prepend=-1) > 0]
     notes = {"self_links": len(pairs) - len(keys), "merged_links": len(keys) - len(distinct)}
     return np.column_stack(np.divmod(distinct, n_docs)).astype(np.int32), notes
+
+
+def links_among(links: np.ndarray, rows: np.ndarray, n_docs: int) -> np.ndarray:
+    """The links that join two of `rows`, as pairs of positions in `rows`."""
+    new_row = np.full(n_docs, -1, np.int32)
+    new_row[rows] = np.arange(len(rows))
+    pairs = new_row[links]
+    return links_from_rows(pairs[np.all(pairs >= 0, axis=1)], len(rows))[0]
 
 
 def _check_pairs(pairs: np.ndarray) -> None:
@@ -101,31 +115,45 @@ def _from_numbers(pairs: np.ndarray, ids: Sequence[str]) -> Links:
     return links_from_rows(as_ids[inverse].reshape(-1, 2), len(ids))
 
 
-def _read_ends(source: Any, ids: Sequence[str], encoding: str | None) -> list[str]:
-    """The two ids of each link of an edge list, in turn."""
-    table = load_edge_list(source, ("source", "target"), encoding=encoding)
-    sources, targets = pick_columns(table, ("source", "target"), weighted=True).values()
-    ends = [""] * (2 * len(sources))
-    ends[::2], ends[1::2] = sources, targets
-    if table.headed:
-        return ends
+def _read_ends(source: Any, ids: Sequence[str], encoding: str | None, whole: bool) -> Ends:
+    columns = "source", "target"
+    tables = table_chunks(
+        source, with_synonyms(columns), encoding=encoding, edge_list=True, whole=whole
+    )
+    first = next(tables)
+    names, ends = _numbered(
+        chain.from_iterable(zip(*pick_columns(table, columns, weighted=True).values(), strict=True))
+        for table in chain([first], tables)
+    )
+    if first.headed:
+        return names, ends
     # A header of any other names is two words that are no ids and appear nowhere else.
     named = len(ends) > 2 and all(
-        name[0].isalpha() and name not in ids and ends.count(name) == 1 for name in ends[:2]
+        names[end][0].isalpha() and names[end] not in ids and np.sum(ends == end) == 1
+        for end in ends[:2]
     )
-    return ends[2:] if named or table.header[0] == "" else ends
+    if not (named or first.header[0] == ""):
+        return names, ends
+    used = np.bincount(ends[2:], minlength=len(names)) > 0
+    return tuple(compress(names, used)), (np.cumsum(used, dtype=np.int32) - 1)[ends[2:]]
 
 
-def _from_ids(ends: list[str], ids: Sequence[str]) -> Links:
-    rows = positions_in(ids, ends)
+def _numbered(chunks: Iterable[Iterable[str]]) -> Ends:
+    stream = numbered_stream(chunks)
+    return stream.types, stream.tokens
+
+
+def _from_ids(ends: Ends, ids: Sequence[str]) -> Links:
+    names, positions = ends
+    rows = positions_in(ids, names)
     n_padded = 0
-    if np.any(rows < 0) and _lost_leading_zeros(ends, ids):
-        padded = positions_in(ids, [end.zfill(len(ids[0])) for end in ends])
-        n_padded, rows = int(np.sum(padded != rows)), padded
-    unknown = list(dict.fromkeys(ends[position] for position in np.flatnonzero(rows < 0)))
-    pairs = rows.reshape(-1, 2)
+    if np.any(rows < 0) and _lost_leading_zeros(names, ids):
+        padded = positions_in(ids, [name.zfill(len(ids[0])) for name in names])
+        n_padded, rows = int(np.sum((padded != rows)[positions])), padded
+    unknown = [names[position] for position in np.flatnonzero(rows < 0)]
+    pairs = rows[positions].reshape(-1, 2)
     known = np.all(pairs >= 0, axis=1)
-    if unknown == [str(len(ids))] and ids[0] == "0" and "0" not in ends:
+    if unknown == [str(len(ids))] and ids[0] == "0" and "0" not in names:
         raise ValueError(
             f"The links seem to number the documents from 1 to {len(ids)}, but their ids run from "
             "0. Subtract 1 in the links, or give the documents an id column."
@@ -152,7 +180,7 @@ def _from_ids(ends: list[str], ids: Sequence[str]) -> Links:
     }
 
 
-def _lost_leading_zeros(ends: list[str], ids: Sequence[str]) -> bool:
+def _lost_leading_zeros(ends: Sequence[str], ids: Sequence[str]) -> bool:
     """Whether ids are numbers of one width, which the links never write with a leading zero.
 
     Spreadsheets and SNAP do this to arXiv numbers, and it leaves no doubt which id is meant.

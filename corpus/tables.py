@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from topyro.corpus import cells
@@ -14,9 +15,15 @@ from topyro.corpus.files import format_suffix, read_text
 Names = Sequence[str]
 
 SEPARATORS = ("\t", ",", ";", "|")
+JSON_LINES = (".jsonl", ".ndjson")
+PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNREAD = (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf")
+NOT_BY_ROWS = (".json", *_WORKBOOKS, *_UNREAD)  # formats that can only be opened whole
+PREVIEW_LINES = 5000
 _PREVIEW_ROWS = 60
 _MAX_TITLE_ROWS = 5
-_COMMENT = re.compile(r"^[#%](?:[#% ].*)?$", re.MULTILINE)
+COMMENT = re.compile(r"^[#%](?:[#% ].*)?$", re.MULTILINE)
 _WEIGHT = re.compile(r"[-+.,\deE]*|\{.*")  # The braces are NetworkX's edge attributes.
 _OTHER_NAMES = {
     "source": ("from", "src", "citing", "from node id", "source id", "citing id", "from id"),
@@ -88,12 +95,12 @@ def read_table(
 
 def load_edge_list(path: Any, columns: Names, **options: str | None) -> Table:
     """`load_table` for a table of ids that may lack a header."""
-    return load_table(path, _with_synonyms(columns), edge_list=True, **options)
+    return load_table(path, with_synonyms(columns), edge_list=True, **options)
 
 
 def pick_columns(table: Table, columns: Names, weighted: bool = False) -> dict[str, list[str]]:
     """`columns` by name, or else by position. If `weighted`, a column of numbers may follow."""
-    found = [table.find(names) for names in _with_synonyms(columns)] if table.headed else []
+    found = [table.find(names) for names in with_synonyms(columns)] if table.headed else []
     positions = [position for position in found if position is not None]
     if len(positions) < len(columns):
         first = int(table.header[0] == "")  # pandas and R write row labels under an empty name.
@@ -125,18 +132,18 @@ def load_table(
     if not isinstance(source, str | os.PathLike):
         return _named_table("The DataFrame", cells.read_frame(source))
     name, suffix = str(source), format_suffix(source)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    if suffix in (*JSON_LINES, ".json"):
         return _named_table(name, cells.read_json(source, encoding))
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         return _named_table(name, cells.read_parquet(source))
-    if suffix in (".xlsx", ".xlsm"):
-        return _grid_table(name, _choose_sheet(cells.read_sheets(source), wanted, name), wanted)
-    if suffix in (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf"):
+    if suffix in _WORKBOOKS:
+        return grid_table(name, _choose_sheet(cells.read_sheets(source), wanted, name), wanted)
+    if suffix in _UNREAD:
         raise ValueError(f"{name}: {suffix} files are not read. Save it as xlsx, CSV or text.")
     text = read_text(source, encoding)
-    lines = (_COMMENT.sub("", text) if edge_list else text).split("\n")
-    separator = _given_separator(separator) or _choose_separator(lines, wanted, edge_list)
-    return _grid_table(name, cells.split_lines(lines, separator, name), wanted)
+    lines = (COMMENT.sub("", text) if edge_list else text).split("\n")
+    separator = choose_separator(separator, lines, wanted, edge_list)
+    return grid_table(name, cells.split_lines(lines, separator, name), wanted)
 
 
 def header_row(rows: Rows, wanted: Sequence[Names]) -> int | None:
@@ -156,7 +163,7 @@ def header_row(rows: Rows, wanted: Sequence[Names]) -> int | None:
     return max(filter(is_header, range(len(rows))), key=widths.__getitem__, default=None)
 
 
-def _with_synonyms(columns: Names) -> list[Names]:
+def with_synonyms(columns: Names) -> list[Names]:
     return [(column, *_OTHER_NAMES.get(column, ())) for column in columns]
 
 
@@ -171,10 +178,14 @@ def _given_separator(separator: str | None) -> str | None:
     return separator
 
 
-def _choose_separator(lines: list[str], wanted: Sequence[Names], edge_list: bool) -> str:
+def choose_separator(
+    given: str | None, lines: list[str], wanted: Sequence[Names], edge_list: bool
+) -> str:
     """The separator that reveals a header, or else that cuts the most rows to one width."""
+    if given := _given_separator(given):
+        return given
     candidates = (*SEPARATORS, SPACES) if edge_list else SEPARATORS
-    top = [line for line in lines[:5000] if line.strip()]
+    top = [line for line in lines[:PREVIEW_LINES] if line.strip()]
     previews = {mark: cells.split_lines(top, mark, "", _PREVIEW_ROWS) for mark in candidates}
     headers = {mark: header_row(rows, wanted) for mark, rows in previews.items()}
     for mark, header in headers.items():
@@ -210,27 +221,30 @@ def _named_table(name: str, columns: cells.NamedColumns) -> Table:
     return Table(name, *columns)
 
 
-def _grid_table(name: str, rows: Rows, wanted: Sequence[Names]) -> Table:
-    """Cut the title, the header and blank rows off a grid, and check the width of the rest."""
-    numbers = [number for number, row in enumerate(rows, 1) if "".join(row).strip()]
+def grid_table(name: str, rows: Rows, wanted: Sequence[Names]) -> Table:
+    """The table in a grid, below any title."""
+    filled = (number for number, row in enumerate(rows, 1) if "".join(row).strip())
+    numbers = list(islice(filled, _PREVIEW_ROWS))
     if not numbers:
         raise ValueError(f"{name} is empty.")
-    top = [rows[number - 1] for number in numbers[:_PREVIEW_ROWS]]
+    top = [rows[number - 1] for number in numbers]
     start = header_row(top, wanted)
     headed = start is not None
     if start is None:
         widths = [sum(map(bool, map(str.strip, row))) for row in top]
         usual = Counter(reversed(widths)).most_common(1)[0][0]
         start = widths.index(usual) if usual < 2 else next(i for i, n in enumerate(widths) if n > 1)
-    header = top[start]
-    numbers = numbers[start:]
-    if len(header) == 1:  # With no other cell on its line, an empty text is written as "".
-        numbers = sorted(
-            {*numbers, *(n for n, row in enumerate(rows, 1) if n > numbers[0] and row == ("",))}
-        )
+    return table_under(name, top[start], headed, rows[numbers[start] - 1 :], numbers[start])
+
+
+def table_under(name: str, header: Sequence[str], headed: bool, rows: Rows, first: int) -> Table:
+    """Drop the header and blank rows from rows numbered from `first`, and check the rest."""
+    # With no other cell on its line, an empty text is written as "".
+    empty_text = ("",) if len(header) == 1 else None
+    numbers = [n for n, row in enumerate(rows, first) if "".join(row).strip() or row == empty_text]
     if headed:  # Files that were joined end to end repeat their header.
-        numbers = [number for number in numbers if rows[number - 1] != header]
-    body = [rows[number - 1] for number in numbers]
+        numbers = [number for number in numbers if rows[number - first] != header]
+    body = [rows[number - first] for number in numbers]
 
     def uneven(index: int) -> ValueError:
         return ValueError(

@@ -40,6 +40,10 @@ class TokenStream:
         start, end = self.offsets[row : row + 2]
         return [self.types[token] for token in self.tokens[start:end].tolist()]
 
+    def type_counts(self) -> sparse.csr_array:
+        """Documents × types."""
+        return count_matrix(self.tokens, self.offsets, len(self.types))
+
     def subset(self, rows: np.ndarray) -> "TokenStream":
         """The documents at `rows`, which may repeat."""
         lengths = np.diff(self.offsets)[rows]
@@ -97,7 +101,7 @@ class Tokenizer:
     def stream(self, texts: Iterable[str]) -> TokenStream:
         """Tokenise many texts at once."""
         if self.function is not None:
-            stream = _number(map(self._call_function, texts))
+            stream = numbered_stream(map(self._call_function, texts))
             if not all(isinstance(token, str) for token in stream.types):
                 raise ValueError("The tokenizer function must return a list of strings.")
             return stream
@@ -150,7 +154,7 @@ def _offsets(lengths: np.ndarray) -> np.ndarray:
     return np.cumsum(np.insert(lengths, 0, 0), dtype=np.int32)
 
 
-def _number(documents: Iterable[Iterable[str]]) -> TokenStream:
+def numbered_stream(documents: Iterable[Iterable[str]]) -> TokenStream:
     """Number the distinct strings in order of appearance."""
     numbers: dict[str, int] = defaultdict(count().__next__)
     tokens, offsets = array("i"), [0]
@@ -182,7 +186,7 @@ def _split_chunks(chunks: tuple[str, ...]) -> TokenStream:
     text = _POSSESSIVE.sub("", _LATEX_COMMAND.sub(" ", text))
     # One search of the joined text is far quicker than one per chunk. The line break between
     # chunks is the first match, so it is type 0.
-    found = _number([_word_pattern(text).findall(text)])
+    found = numbered_stream([_word_pattern(text).findall(text)])
     breaks = np.flatnonzero(found.tokens == 0)
     tokens = found.tokens[found.tokens > 0] - 1
     return TokenStream(found.types[1:], tokens, _offsets(np.diff(breaks) - 1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from topyro.corpus import files
 from topyro.corpus.stop_words import ENGLISH_STOP_WORDS
-from topyro.corpus.tokens import Tokenizer, TokenStream, count_matrix, fold
+from topyro.corpus.tokens import Tokenizer, fold
 
 Words = files.PathLike | Iterable[str]
 
@@ -87,8 +87,23 @@ def check_distinct(names: Sequence[str], what: str) -> None:
         )
 
 
+def doc_frequencies(counts: Any) -> np.ndarray:
+    """The number of documents that hold each column's word."""
+    return np.bincount(counts.indices, minlength=counts.shape[1])
+
+
+def none_in_vocabulary(words: Sequence[str], n_tokens: int) -> ValueError:
+    return ValueError(
+        f"No word survives: none of the {len(words):,} words of --vocabulary "
+        f"(such as {list(words[:3])}) is among the documents' "
+        f"{n_tokens:,} tokens. Give one word per line."
+    )
+
+
 def choose_vocabulary(
-    stream: TokenStream,
+    types: tuple[str, ...],
+    doc_frequency: np.ndarray,
+    n_docs: int,
     tokenizer: Tokenizer,
     min_df: float | None,
     max_df: float | None,
@@ -97,10 +112,6 @@ def choose_vocabulary(
     """The sorted words that pass every filter, and how many distinct words each filter removed."""
     if max_words is not None and not (isinstance(max_words, Integral) and max_words >= 1):
         raise ValueError(f"--max-words must be a whole number of at least 1, not {max_words!r}.")
-    types, n_docs = stream.types, len(stream)
-    doc_frequency = np.bincount(
-        count_matrix(stream.tokens, stream.offsets, len(types)).indices, minlength=len(types)
-    )
     kept, removed = np.arange(len(types)), {}
 
     def keep(name: str, passes: np.ndarray) -> np.ndarray:
