@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from topyro.baselines import DCSBM, LFLDA, TopicVec
     from topyro.comparison import choose_size, compare
     from topyro.corpus import Aliases, Corpus, Vectors
     from topyro.demo_data import scipy_docs
@@ -21,9 +22,12 @@ _MODULE_OF = {
     "CeTe": "estimators",
     "Corpus": "corpus",
     "CorrLDA": "estimators",
+    "DCSBM": "baselines",
     "KGELDA": "estimators",
     "LDA": "estimators",
+    "LFLDA": "baselines",
     "Prior": "models",
+    "TopicVec": "baselines",
     "Vectors": "corpus",
     "choose_size": "comparison",
     "compare": "comparison",
@@ -33,13 +37,16 @@ _MODULE_OF = {
 
 __all__ = [
     "CILDA",
+    "DCSBM",
     "KGELDA",
     "LDA",
+    "LFLDA",
     "Aliases",
     "CeTe",
     "Corpus",
     "CorrLDA",
     "Prior",
+    "TopicVec",
     "Vectors",
     "choose_size",
     "compare",

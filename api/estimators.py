@@ -13,9 +13,9 @@ from topyro.inference.assemble import Spec
 from topyro.inference.cete import scheduled_rate
 from topyro.inference.engines import Data
 from topyro.inference.pointers import pair_offsets
-from topyro.models.design import pointing, unigram_of, unit_rows
+from topyro.models.design import pointing, unit_rows
 from topyro.models.distributions.links import block_matrix
-from topyro.networks import known_neighbours, whitened_vectors
+from topyro.networks import known_neighbours, with_word_vectors
 from topyro.state import Prepared, State
 
 
@@ -34,8 +34,35 @@ class LDA(TopicModel):
     n_chains: int = 2
 
 
+class WithCommunities(TopicModel):
+    """What the models of links share."""
+
+    def _links(
+        self, corpus: Corpus, size: int, earlier: State | None, bernoulli: bool = False
+    ) -> np.ndarray | None:
+        """The links to fit, once `size` communities are known to fit in memory."""
+        links = earlier.fitted.links if earlier and corpus.links is None else corpus.links
+        n_links = 0 if links is None else len(links)
+        extra = size * (10 * len(corpus) + 4 * n_links + bernoulli * 2 * size * n_links)
+        limits.check_memory(self.inference, self.n_topics, sum(corpus.shape), n_links, extra=extra)
+        return links
+
+    def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
+        return self._state.spec, Data(corpus.counts), known_neighbours(self._state, corpus, links)
+
+    @property
+    def doc_community_(self) -> Any:
+        """Documents × communities: the paper's τ."""
+        return self._state.fitted.doc_community
+
+    @property
+    def block_rates_(self) -> np.ndarray:
+        """Communities × communities: how many times more often than chance they link."""
+        return np.asarray(block_matrix(self._parts().mixture.links.rates.mean(self.params_)))
+
+
 @dataclass(repr=False, eq=False)
-class CeTe(TopicModel):
+class CeTe(WithCommunities):
     """Community-enhanced topic embedding: topics from words, word vectors and links.
 
     Args:
@@ -58,40 +85,22 @@ class CeTe(TopicModel):
     def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
         limits.check_choice("link_model", self.link_model, "poisson", "bernoulli")
         limits.check_choice("embedding_step", self.embedding_step, "line-search", "schedule")
-        limits.check_count("dim", self.dim)
         size = self.n_communities
         if size is None:
             size = max(1, min(self.n_topics, len(corpus) // 20, 100))
         limits.check_count("n_communities", size, limits.MOST_COMMUNITIES)
-        links = earlier.fitted.links if earlier and corpus.links is None else corpus.links
-        n_links, bernoulli = 0 if links is None else len(links), self.link_model == "bernoulli"
-        extra = size * (10 * len(corpus) + 4 * n_links + bernoulli * 2 * size * n_links)
-        limits.check_memory(self.inference, self.n_topics, sum(corpus.shape), n_links, extra=extra)
-
-        unigram = unigram_of(corpus.counts.sum(axis=0))
-        vectors: Any
-        if earlier is None:
-            vectors, notes = whitened_vectors(corpus, self.word_vectors, self.dim, unigram, rng)
-        else:
-            vectors, notes = earlier.spec.word_vectors, {}
+        bernoulli = self.link_model == "bernoulli"
+        links = self._links(corpus, size, earlier, bernoulli)
+        spec = super()._prepare(corpus, rng, earlier).spec
+        spec, notes = with_word_vectors(self, spec, corpus, rng, earlier)
         rate = scheduled_rate(corpus.counts.sum(axis=1), self.n_topics)
         spec = replace(
-            super()._prepare(corpus, rng, earlier).spec,
+            spec,
             n_communities=int(size),
-            word_vectors=vectors,
-            unigram=unigram,
             bernoulli=bernoulli,
             embedding_rate=float(rate) if self.embedding_step == "schedule" else None,
         )
         return Prepared(spec, Data(corpus.counts, links), notes)
-
-    def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
-        return self._state.spec, Data(corpus.counts), known_neighbours(self._state, corpus, links)
-
-    @property
-    def doc_community_(self) -> Any:
-        """Documents × communities: the paper's τ."""
-        return self._state.fitted.doc_community
 
     @property
     def community_topic_(self) -> Any:
@@ -102,11 +111,6 @@ class CeTe(TopicModel):
     def topic_embeddings_(self) -> Any:
         """Topics × dimensions, among the centred and whitened word vectors."""
         return self._state.fitted.topic_embeddings
-
-    @property
-    def block_rates_(self) -> np.ndarray:
-        """Communities × communities: how many times more often than chance they link."""
-        return np.asarray(block_matrix(self._parts().mixture.links.rates.mean(self.params_)))
 
 
 @dataclass(repr=False, eq=False)

@@ -1,6 +1,7 @@
 """CeTe's inputs: word vectors on the scale that its ball presumes, and links of new documents."""
 
 import warnings
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -8,9 +9,24 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from topyro import limits
 from topyro.corpus import Corpus, read_links, word_vectors
+from topyro.inference.assemble import Spec
 from topyro.inference.fold_in import Neighbours
+from topyro.models.design import unigram_of
 from topyro.state import State, fingerprints
+
+
+def with_word_vectors(
+    model: Any, spec: Spec, corpus: Corpus, rng: np.random.Generator, earlier: State | None
+) -> tuple[Spec, dict[str, Any]]:
+    """`spec` with the vectors that `model` asks for, or with an `earlier` fit's, and notes."""
+    limits.check_count("dim", model.dim)
+    unigram = unigram_of(corpus.counts.sum(axis=0))
+    if earlier is not None:
+        return replace(spec, word_vectors=earlier.spec.word_vectors, unigram=unigram), {}
+    vectors, notes = whitened_vectors(corpus, model.word_vectors, model.dim, unigram, rng)
+    return replace(spec, word_vectors=vectors, unigram=unigram), notes
 
 
 def whitened_vectors(

@@ -13,10 +13,11 @@ import numpy as np
 import numpyro.distributions
 from numpyro.distributions import Distribution
 
-from topyro import estimators
+from topyro.baselines import DCSBM, LFLDA, TopicVec
 from topyro.corpus import Aliases, Tokenizer, Vectors
 from topyro.corpus.files import atomic_path
 from topyro.estimator import TopicModel
+from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
 from topyro.inference.assemble import Spec
 from topyro.inference.engines import Fit
 from topyro.inference.loop import History
@@ -30,8 +31,8 @@ FORMAT_VERSION = 1
 _RECORDS = {
     c.__name__: c for c in (Aliases, Fit, Fitted, History, Linker, Prior, Spec, State, Vectors)
 }
-_MODELS = {
-    name: getattr(estimators, name) for name in ("LDA", "CeTe", "KGELDA", "CILDA", "CorrLDA")
+_MODELS: dict[str, Any] = {
+    c.__name__: c for c in (LDA, CeTe, KGELDA, CILDA, CorrLDA, TopicVec, LFLDA, DCSBM)
 }
 # What a fit needed of these settings is in its state. Paths stay out, since files get shared.
 _INPUTS = ("graph", "aliases", "entity_vectors", "word_vectors", "optimiser")

@@ -9,6 +9,7 @@ import numpy as np
 from topyro.corpus import Aliases, Corpus, Tokenizer, Vectors
 from topyro.evaluation import coherence, top_words
 from topyro.inference.assemble import Spec
+from topyro.inference.blend import word_probabilities
 from topyro.inference.cete import CommunityMixture
 from topyro.inference.engines import Data, Fit
 from topyro.inference.problem import Counts, Parts, Problem, traced
@@ -76,12 +77,13 @@ def as_rows(table: Any) -> np.ndarray:
 
 @jax.jit
 def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
-    doc_topic = parts.mixture.doc_topic(params, counts.docs)
+    means = {
+        "doc_topic": parts.mixture.doc_topic(params, counts.docs),
+        "topic_word": word_probabilities(parts.words, params),
+    }
     if not isinstance(parts.mixture, CommunityMixture):
-        return {"doc_topic": doc_topic, "topic_word": parts.words.mean(params)}
-    return {
-        "doc_topic": doc_topic,
-        "topic_word": jax.nn.softmax(parts.words.moments(params)),
+        return means
+    return means | {
         "community_topic": parts.mixture.topics.mean(params),
         "doc_community": params["community.probs"],
     }
@@ -92,19 +94,21 @@ def results(corpus: Corpus, prepared: Prepared, problem: Problem, fit: Fit) -> F
     counts, _ = problem.expect(fit.params, advance=False)
     means = _means(problem.parts, traced(fit.params), counts)
     tables = {name: as_rows(table) for name, table in means.items()}
+    if prepared.spec.links_only:
+        tables["topic_word"] = as_rows((corpus.counts.T @ tables["doc_topic"]).T)
     if counts.entities is not None:
         tables["topic_entity"] = as_rows(np.asarray(counts.entities).T)
     for name in ("topic_embedding.value", "topic_embedding.loc"):
         if name in fit.params:
             tables["topic_embeddings"] = np.asarray(fit.params[name])
-    word_counts = problem.documents.words.item_totals.astype(np.int64)
+    word_counts = corpus.counts.sum(axis=0).astype(np.int64)
     # A fixed vocabulary can hold words that never occur, of which the corpus says nothing.
     seen = np.flatnonzero(word_counts)
     words = top_words(tables["topic_word"][:, seen], [corpus.vocabulary[w] for w in seen])
     return Fitted(
         ids=corpus.ids,
         vocabulary=corpus.vocabulary,
-        doc_lengths=problem.documents.words.doc_totals.astype(np.int64),
+        doc_lengths=corpus.counts.sum(axis=1).astype(np.int64),
         word_counts=word_counts,
         coherence=coherence(words, corpus),
         elbo=np.array(fit.history.elbo),

@@ -11,14 +11,21 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.tree_util import Partial
 
+from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics, word_log_weights
 from topyro.inference.entities import Directions, KappaGrid, SphereTopics, kappa_statistic
 from topyro.inference.gradient_site import GradientSite, expectation, log_moments, mean_of
 from topyro.inference.lda import DocumentMixture
 from topyro.inference.links import BernoulliLinks, GammaRates, Network, PointRates, PoissonLinks
 from topyro.inference.problem import Parts
-from topyro.inference.sites import Concentration, DirichletSite, Site, log_normaliser
-from topyro.models import cete, cete_guide, kge_lda, kge_lda_guide, lda, lda_guide
+from topyro.inference.sites import (
+    Concentration,
+    DirichletSite,
+    KnownProportions,
+    Site,
+    log_normaliser,
+)
+from topyro.models import baselines, cete, cete_guide, kge_lda, kge_lda_guide, lda, lda_guide
 from topyro.models.cete import cete_sites
 from topyro.models.distributions import OnGrid, UniformBall, VonMisesFisher
 from topyro.models.families import unwrapped
@@ -32,7 +39,8 @@ class Spec:
     """All that defines a model, apart from the documents' counts.
 
     `n_communities` makes it CeTe, and `variant` makes it KGE-LDA, or without `entity_vectors`
-    CI-LDA and Corr-LDA.
+    CI-LDA and Corr-LDA. `links_only` cuts CeTe down to DCSBM. `word_vectors` without communities
+    make it TopicVec, or with an `embedding_share` LF-LDA.
     """
 
     n_topics: int
@@ -46,13 +54,20 @@ class Spec:
     variant: str | None = None
     n_entities: int = 0
     entity_vectors: np.ndarray | None = None
+    embedding_share: float | None = None
+    links_only: bool = False
 
     def checked_priors(self) -> Priors:
+        if self.links_only:
+            return Priors(self.priors, baselines.dcsbm_sites(self.n_topics))
         if self.n_communities is not None:
             assert self.word_vectors is not None
             sites = cete_sites(self.word_vectors.shape[1], self.n_topics, self.n_communities)
             return Priors(self.priors, sites)
         sites = lda_sites(1, self.n_words, self.n_topics)  # one prior serves new documents too
+        if self.word_vectors is not None:
+            dim, table = self.word_vectors.shape[1], self.embedding_share is not None
+            sites = baselines.embedded_sites(1, self.n_words, dim, self.n_topics, table)
         if self.variant is not None:
             dim = 0 if self.entity_vectors is None else self.entity_vectors.shape[1]
             sites |= entity_sites(self.n_entities, dim, self.n_topics)
@@ -62,28 +77,37 @@ class Spec:
         """The NumPyro program and guide, as functions of a `Design` alone."""
         functions: tuple[Callable, Callable] = lda, lda_guide
         options: dict[str, Any] = {"n_topics": self.n_topics, "priors": self.priors}
-        if self.n_communities is not None:
+        if self.links_only:
+            functions = baselines.dcsbm, baselines.dcsbm_guide
+            options["n_communities"] = options.pop("n_topics")
+        elif self.n_communities is not None:
             functions = cete, cete_guide
             options |= {"n_communities": self.n_communities, "bernoulli": self.bernoulli}
         elif self.variant is not None:
             functions = kge_lda, kge_lda_guide
             options |= {"variant": self.variant}
+        elif self.embedding_share is not None:
+            functions = baselines.lflda, baselines.lflda_guide
+            options |= {"embedding_share": self.embedding_share}
+        elif self.word_vectors is not None:
+            functions = baselines.topicvec, baselines.topicvec_guide
         return partial(functions[0], **options), partial(functions[1], **options)
 
 
 def assemble(spec: Spec, n_docs: int, links: np.ndarray | None = None) -> Parts:
     """Each site gets its exact update if its prior has one, and gradient steps otherwise."""
     priors = spec.checked_priors()
+    words = _words(priors, spec)
     if spec.n_communities is not None:
+        own_topic = KnownProportions(np.eye(spec.n_topics)) if spec.links_only else None
         mixture = CommunityMixture(
             _proportions(priors, "community_weights"),
-            _proportions(priors, "community_topic", "alpha"),
+            own_topic or _proportions(priors, "community_topic", "alpha"),
             _links(priors, Network.of(np.zeros((0, 2)) if links is None else links, n_docs), spec),
             spec.n_communities,
         )
-        return jax.device_put(Parts(mixture, _embedded_topics(priors, spec)))
+        return jax.device_put(Parts(mixture, words))
     documents = DocumentMixture(_proportions(priors, "doc_topic", "alpha"))
-    words = _proportions(priors, "topic_word", "beta")
     return jax.device_put(Parts(documents, words, _entities(priors, spec), spec.variant == "b"))
 
 
@@ -140,6 +164,18 @@ def _links(priors: Priors, network: Network, spec: Spec) -> PoissonLinks | Berno
 
 def _rate_moments(q: dist.Distribution) -> tuple[Array, Array]:
     return log_moments(q), mean_of(q)
+
+
+def _words(priors: Priors, spec: Spec) -> Site:
+    if spec.links_only:  # its documents are read as empty, over a vocabulary of one word
+        return KnownProportions(np.ones((spec.n_topics, 1)))
+    if spec.word_vectors is None:
+        return _proportions(priors, "topic_word", "beta")
+    embedded = _embedded_topics(priors, spec)
+    if spec.embedding_share is None:
+        return embedded
+    table = _proportions(priors, "topic_word", "beta")
+    return BlendedTopics(table, embedded, np.asarray(spec.embedding_share))
 
 
 def _embedded_topics(priors: Priors, spec: Spec) -> Site:

@@ -21,7 +21,15 @@ from numpyro import handlers
 from numpyro.distributions import Distribution
 from numpyro.infer import ELBO
 
-from topyro.models.distributions import BlockLinks, OnGrid, Pick, Pointers, VonMisesFisher
+from topyro.models.distributions import (
+    BlockLinks,
+    EitherOf,
+    OnGrid,
+    Pick,
+    Pointers,
+    RowsOf,
+    VonMisesFisher,
+)
 from topyro.models.distributions.links import block_matrix, log_repeats
 from topyro.models.expectations import exact_kl, expected_log
 from topyro.models.families import unwrapped
@@ -138,6 +146,10 @@ class _Reading:
         exact = None if q is None else expected_log(q)
         return safe_log(value) if exact is None else exact
 
+    def _log_probs(self, choice: dist.CategoricalProbs) -> Array:
+        joined = isinstance(choice, EitherOf | RowsOf)
+        return choice.logs(self._log) if joined else self._log(choice.probs)
+
     def _expectation(self, value: Array) -> Array:
         q = self.factor(value)
         exact = q is not None and isinstance(unwrapped(q), VonMisesFisher | dist.Gamma | OnGrid)
@@ -176,7 +188,7 @@ class _Reading:
                 f"MeanFieldELBO cannot handle the site '{site['name']}': a topic assignment must "
                 "be drawn from Pick(Categorical(probs), ...)."
             )
-        logits = self._log(prior.components.probs)
+        logits = self._log_probs(prior.components)
         for index in prior.indices:
             q = self.factor(index)
             logits = q.probs @ logits if isinstance(q, dist.CategoricalProbs) else logits[index]
@@ -210,7 +222,7 @@ class _Reading:
     def _log_likelihoods(self, components: Any, value: Array) -> Array:
         """Tokens × components: E log p(value | component)."""
         if isinstance(components, dist.CategoricalProbs):
-            return self._log(components.probs).T[value]
+            return self._log_probs(components).T[value]
         if not isinstance(components, VonMisesFisher):
             return components.log_prob(jnp.expand_dims(value, 1))
         q, dim = self.factor(components.concentration), components.event_shape[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy import sparse
 
 from topyro.inference.assemble import Spec, assemble, gradient_sites
 from topyro.inference.cavi import cavi, require_conjugate
@@ -32,6 +33,8 @@ class Data:
     mentions: Any = None
 
     def documents(self, spec: Spec) -> Documents:
+        if spec.links_only:
+            return Documents.of(sparse.csr_array((self.counts.shape[0], 1)))
         if spec.variant != "b":
             return Documents.of(self.counts, self.mentions)
         return Documents.of(self.counts, pointing(self.mentions, self.counts), pointers=True)
@@ -81,6 +84,8 @@ def choose_engine(inference: str, spec: Spec, parts: Parts) -> str:
 
 
 def has_gibbs(spec: Spec) -> bool:
+    if spec.word_vectors is not None:
+        return False
     return spec.n_communities is None and (spec.variant is None or spec.entity_vectors is not None)
 
 
@@ -105,8 +110,8 @@ def fit(
         steps = gradient_svi(
             *program, design, params, rng, options.optimiser, options.batch_size, problem.elbo
         )
-    tol = options.tol * problem.documents.n_tokens
-    return Fit(*run(steps, max_iter, tol, engine, options.progress))
+    size = np.size(data.links) if spec.links_only else problem.documents.n_tokens  # type: ignore[arg-type]
+    return Fit(*run(steps, max_iter, options.tol * size, engine, options.progress))
 
 
 def _gibbs(

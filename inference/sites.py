@@ -17,7 +17,7 @@ from jax import Array, lax
 from jax.tree_util import register_dataclass
 
 from topyro.models.design import STATIC
-from topyro.models.special import digamma, gammaln, row_sums
+from topyro.models.special import digamma, gammaln, row_sums, safe_log
 
 Params = dict[str, Any]
 Constant = Any  # a field of a part: NumPy when it is assembled, and a JAX array from then on
@@ -62,6 +62,26 @@ class Plain:
         return {}
 
     def update_prior(self, params: Params) -> Params:
+        return params
+
+
+@register_dataclass
+@dataclass(frozen=True)
+class KnownProportions(Plain):
+    """Rows of proportions that are given, where a model has nothing to learn."""
+
+    value: Constant
+
+    def moments(self, params: Params) -> Array:
+        return safe_log(self.value)
+
+    def mean(self, params: Params) -> Array:
+        return self.value
+
+    def kl(self, params: Params) -> Array:
+        return jnp.zeros(())
+
+    def update(self, params: Params, statistics: Array) -> Params:
         return params
 
 

@@ -14,6 +14,7 @@ from jax import Array
 from scipy.optimize import linear_sum_assignment
 
 from topyro.inference.assemble import gradient_sites
+from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
 from topyro.inference.clusters import beside_links, cluster, latent_space
 from topyro.inference.kernel import Weights, expected_counts, float_type
@@ -34,6 +35,9 @@ def seeded_start(
 ) -> Params:
     words = problem.documents.words
     n_communities = _n_communities(problem.parts)
+    if not words.by_doc.nnz:
+        assert links is not None
+        return _from_links(problem, n_communities, rng, links)
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
     # Topics answer to tokens, so a long document weighs more. Communities answer to documents.
     shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
@@ -53,11 +57,21 @@ def seeded_start(
     return params
 
 
+def _from_links(problem: Problem, size: int, rng: np.random.Generator, links: np.ndarray) -> Params:
+    """For a model that reads no words: clusters of the linked documents in the spectrum."""
+    n_docs, n_words = problem.documents.words.shape
+    space = beside_links(np.zeros((n_docs, 0), np.float32), links, size, rng)
+    labels = cluster(space, size, rng, 1.0 * np.isin(np.arange(n_docs), links))
+    nothing = Counts(*(np.zeros((rows, size), float_type()) for rows in (n_docs, n_words)))
+    return params_from_counts(problem, nothing, {"community.probs": _softened(labels, size)})
+
+
 def _in_prior_order(parts: Parts, counts: Counts) -> Counts:
     """Where the topics' priors differ, as with seed words, give each the cluster that suits it."""
-    if not isinstance(parts.words, DirichletSite):
+    table = parts.words.table if isinstance(parts.words, BlendedTopics) else parts.words
+    if not isinstance(table, DirichletSite):
         return counts
-    prior = np.asarray(parts.words.prior.mean({}))
+    prior = np.asarray(table.prior.mean({}))
     if prior.ndim < 2 or len(prior) == 1:
         return counts
     smoothed = np.asarray(counts.words) + prior.min()
@@ -110,6 +124,12 @@ def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> P
 def params_from_counts(problem: Problem, counts: Counts, local: Params | None = None) -> Params:
     """Variational parameters that suit these expected counts. Entities follow their documents."""
     documents, parts = problem.documents, problem.parts
+    if isinstance(parts.words, BlendedTopics):  # each side starts as if it explained every word
+        table, embedded = (
+            params_from_counts(Problem(replace(parts, words=side), documents), counts, local)
+            for side in (parts.words.table, parts.words.embedded)
+        )
+        return table | embedded
     if documents.mentions is not None and counts.entities is None:
         shares = counts.docs / np.maximum(counts.docs.sum(1, keepdims=True), 1e-10)
         mentions = documents.mentions.doc_totals[:, None].astype(shares.dtype) * shares

@@ -1,5 +1,6 @@
 """The models as NumPyro programs, each with a hand-written mean-field guide."""
 
+from topyro.models.baselines import dcsbm, dcsbm_guide, lflda, lflda_guide, topicvec, topicvec_guide
 from topyro.models.cete import cete, cete_guide, embedded_topics
 from topyro.models.design import Design, Tokens
 from topyro.models.distributions import (
@@ -28,10 +29,16 @@ __all__ = [
     "VonMisesFisher",
     "cete",
     "cete_guide",
+    "dcsbm",
+    "dcsbm_guide",
     "embedded_topics",
     "kge_lda",
     "kge_lda_guide",
     "lda",
     "lda_guide",
+    "lflda",
+    "lflda_guide",
     "topic_assignments",
+    "topicvec",
+    "topicvec_guide",
 ]
