@@ -1,4 +1,4 @@
-"""The real data sets, read from the folder that TOPYRO_DATA names."""
+"""The real data sets: in the folder that TOPYRO_DATA names, or else fetched into a cache."""
 
 import os
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from topyro.corpus import Corpus
+from topyro.experiments.download import download
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,28 @@ def cache_dir() -> Path:
 
 
 def dataset_dir(name: str) -> Path:
-    """The folder of the data set `name`."""
-    return data_dir() / name
+    """The folder of the data set `name`. With TOPYRO_DATA set, nothing is ever downloaded."""
+    if given := os.environ.get("TOPYRO_DATA"):
+        folder = Path(given) / name
+        if not folder.is_dir():
+            raise FileNotFoundError(
+                f"TOPYRO_DATA is {given}, which has no folder {name}. Add it as docs/data.md "
+                "describes, or unset TOPYRO_DATA to download the data."
+            )
+        return folder
+    folder = cache_dir() / "data" / name
+    if not folder.is_dir():
+        download(name, folder, cache_dir() / "downloads")
+    return folder
+
+
+def use_wordnet() -> None:
+    """Make NLTK read the data sets' copy of WordNet."""
+    try:
+        import nltk
+    except ImportError:
+        raise ImportError('This experiment needs NLTK: pip install ".[wordnet]"') from None
+    nltk.data.path.insert(0, str(dataset_dir("nltk_data")))
 
 
 @cache
