@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from topyro.baselines import DCSBM, LFLDA, TopicVec
     from topyro.comparison import choose_size, compare
-    from topyro.corpus import Aliases, Corpus, Vectors
+    from topyro.corpus import Aliases, Corpus, Shards, Vectors
     from topyro.demo_data import scipy_docs
     from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
     from topyro.models import Prior
@@ -27,6 +27,7 @@ _MODULE_OF = {
     "LDA": "estimators",
     "LFLDA": "baselines",
     "Prior": "models",
+    "Shards": "corpus",
     "TopicVec": "baselines",
     "Vectors": "corpus",
     "choose_size": "comparison",
@@ -46,6 +47,7 @@ __all__ = [
     "Corpus",
     "CorrLDA",
     "Prior",
+    "Shards",
     "TopicVec",
     "Vectors",
     "choose_size",

@@ -61,6 +61,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
     warm_start: bool = False
     random_state: Any = 0
     progress: bool = True
+    checkpoint: Any = None
+    client: Any = None
 
     def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
         """The model and its data. A fit that continues from `earlier` keeps its vectors."""

@@ -10,7 +10,7 @@ def unfitted(model: Any, **settings: Any) -> Any:
     """A fresh copy. Unlike scikit-learn's `clone`, it shares graphs and optimisers."""
     fresh = copy.copy(model)
     vars(fresh).pop("_fit_state", None)
-    return fresh.set_params(warm_start=False, **settings)
+    return fresh.set_params(warm_start=False, checkpoint=None, **settings)
 
 
 def with_same_vectors(fitted: Any, **settings: Any) -> Any:
@@ -28,7 +28,7 @@ def with_same_vectors(fitted: Any, **settings: Any) -> Any:
 
 def continued(fitted: Any, X: Any, **settings: Any) -> Any:
     """A copy that has gone on from where `fitted` stopped, which stays as it is."""
-    model = copy.copy(fitted).set_params(warm_start=True, **settings).fit(X)
+    model = copy.copy(fitted).set_params(warm_start=True, checkpoint=None, **settings).fit(X)
     return model.set_params(warm_start=False)
 
 

@@ -24,6 +24,7 @@ from topyro.inference.loop import History
 from topyro.models import Prior, distributions
 from topyro.report import Fitted
 from topyro.state import Linker, State
+from topyro.summary import PLACES
 
 FORMAT_VERSION = 1
 
@@ -35,7 +36,7 @@ _MODELS: dict[str, Any] = {
     c.__name__: c for c in (LDA, CeTe, KGELDA, CILDA, CorrLDA, TopicVec, LFLDA, DCSBM)
 }
 # What a fit needed of these settings is in its state. Paths stay out, since files get shared.
-_INPUTS = ("graph", "aliases", "entity_vectors", "word_vectors", "optimiser")
+_INPUTS = ("graph", "aliases", "entity_vectors", "word_vectors", "optimiser", *PLACES)
 
 
 class UnsavedPrior:

@@ -12,6 +12,7 @@ from topyro.inference.engines import Fit
 from topyro.inference.problem import Parts
 from topyro.state import Prepared
 
+PLACES = ("client", "checkpoint")  # settings that say where a fit runs, and are never recorded
 _WARNINGS = {
     "documents_without_words": "documents have no word of the vocabulary",
     "self_links": "links from a document to itself were dropped",
@@ -52,6 +53,7 @@ def summarise(
     elif history.elbo and not history.converged:
         warnings.append("The ELBO was still moving at the last iteration: raise max_iter.")
     settings = model.get_params(deep=False) | {"inference": engine}
+    settings = {name: value for name, value in settings.items() if name not in PLACES}
     if prepared.spec.n_communities is not None:
         settings["n_communities"] = prepared.spec.n_communities
     return {

@@ -1,16 +1,20 @@
 """Coordinate-ascent variational inference: a pass over the corpus, then each site's update."""
 
 from itertools import count
+from typing import Any
 
 from topyro.inference.assemble import gradient_sites
-from topyro.inference.loop import Steps
-from topyro.inference.problem import Parts, Problem
+from topyro.inference.loop import Keep, Steps
+from topyro.inference.problem import Parts
 from topyro.inference.sites import Params
 
 
-def cavi(problem: Problem, params: Params) -> Steps:
+def cavi(problem: Any, params: Params, keep: Keep | None = None) -> Steps:
+    """`problem` is a `Problem`, or a `ShardedProblem`, which has the same two half-steps."""
     require_conjugate(problem.parts, "cavi")
     for passes in count():
+        if keep:
+            keep(params)
         counts, elbo = problem.expect(params)
         yield params, elbo, passes
         params = problem.maximise(params, counts)

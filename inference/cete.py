@@ -6,7 +6,7 @@ and `community_topic`. Equations (6) and (9) give statistics, to which a site ad
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -163,6 +163,13 @@ class EmbeddedTopics:
         return params
 
 
+class Move(NamedTuple):
+    """The full step of every τ, and the logarithm of where it ends."""
+
+    change: Memberships
+    logits: Memberships
+
+
 @register_dataclass
 @dataclass(frozen=True)
 class CommunityMixture:
@@ -212,21 +219,34 @@ class CommunityMixture:
         Links couple the documents, so the full step can overshoot. The links' term is quadratic
         in τ, which makes the gain of any step exact and cheap.
         """
+        move = self.propose(params, counts, rows)
+        step = halve_until_gain(self.gain(params, move, rows), jnp.ones(()))
+        return self.moved(params, move, step)
+
+    def linked_rows(self, params: Params) -> Memberships:
+        """All that a document reads of the others."""
+        return _memberships(params)
+
+    def propose(self, params: Params, counts: DocCounts, rows: Array | None) -> Move:
         memberships = _memberships(params)
         link_field = take(self.links.field(params, memberships), rows)
         logits = self.log_memberships(params, counts, link_field)
         change = put(jnp.zeros_like(memberships), rows, jnp.exp(logits) - take(memberships, rows))
-        coupling = jnp.sum(change * self.links.field(params, change)) / 2
+        return Move(change, logits)
+
+    def gain(self, params: Params, move: Move, rows: Array | None) -> Callable[[Array], Array]:
+        """The ELBO's rise as a function of the step. It is a sum over documents."""
+        coupling = jnp.sum(move.change * self.links.field(params, move.change)) / 2
 
         def uncoupled(step: Array | float) -> Array:
-            moved = take(memberships + step * change, rows)
-            return moved * (logits - safe_log(moved))
+            moved = take(_memberships(params) + step * move.change, rows)
+            return moved * (move.logits - safe_log(moved))
 
-        def gain(step: Array) -> Array:
-            return jnp.sum(uncoupled(step) - uncoupled(0.0)) + step**2 * coupling
+        return lambda step: jnp.sum(uncoupled(step) - uncoupled(0.0)) + step**2 * coupling
 
-        step = halve_until_gain(gain, jnp.ones(()))
-        return params | {"community.probs": jnp.maximum(memberships + step * change, 0.0)}
+    def moved(self, params: Params, move: Move, step: Array) -> Params:
+        memberships = _memberships(params) + step * move.change
+        return params | {"community.probs": jnp.maximum(memberships, 0.0)}
 
     def update_prior(self, params: Params) -> Params:
         for site in (self.weights, self.topics, self.links.rates):

@@ -11,7 +11,7 @@ from scipy import sparse
 from topyro.inference.assemble import Spec, assemble, gradient_sites
 from topyro.inference.cavi import cavi, require_conjugate
 from topyro.inference.entities import SphereTopics
-from topyro.inference.loop import History, run
+from topyro.inference.loop import History, Keep, run
 from topyro.inference.natural import natural_svi
 from topyro.inference.problem import Counts, Documents, Parts, Problem
 from topyro.inference.sites import Params
@@ -61,6 +61,8 @@ class Options:
     optimiser: Any = None
     n_chains: int = 2
     progress: bool = False
+    keep: Keep | None = None  # with `history`, for a checkpoint
+    history: History | None = None
 
 
 @dataclass(frozen=True)
@@ -102,16 +104,16 @@ def fit(
     if engine == "gibbs":
         return _gibbs(problem, params, max_iter, options, rng)
     if engine == "cavi":
-        steps = cavi(problem, params)
+        steps = cavi(problem, params, options.keep)
     elif engine == "natural-svi":
-        steps = natural_svi(problem, params, rng, options.batch_size)
+        steps = natural_svi(problem, params, rng, options.batch_size, options.keep)
     else:
         program, design = spec.program(), data.design(spec)
         steps = gradient_svi(
             *program, design, params, rng, options.optimiser, options.batch_size, problem.elbo
         )
     size = np.size(data.links) if spec.links_only else problem.documents.n_tokens  # type: ignore[arg-type]
-    return Fit(*run(steps, max_iter, options.tol * size, engine, options.progress))
+    return Fit(*run(steps, max_iter, options.tol * size, engine, options.progress, options.history))
 
 
 def _gibbs(

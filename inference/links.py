@@ -49,6 +49,10 @@ class Network:
             values[self.target], self.source, len(values), indices_are_sorted=True
         )
 
+    def total(self, values: Array) -> Array:
+        """Σ_j c_j values_j."""
+        return column_sums(self.propensity[:, None] * values)
+
     def constant(self) -> Array:
         """Terms that sum to Σ_(i<j) x_ij log(c_i c_j)."""
         degree = self.propensity * np.sqrt(max(len(self.source), 1))
@@ -131,7 +135,7 @@ class PoissonLinks:
     def _others(self, memberships: Memberships) -> Memberships:
         """c_i (S − c_i τ_i), where S = Σ_j c_j τ_j."""
         weighted = self.network.propensity[:, None] * memberships
-        return self.network.propensity[:, None] * (column_sums(weighted) - weighted)
+        return self.network.propensity[:, None] * (self.network.total(memberships) - weighted)
 
     def field(self, params: Params, memberships: Memberships) -> Memberships:
         log_rates, rates = map(block_matrix, self.rates.moments(params))

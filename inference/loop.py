@@ -1,7 +1,7 @@
 """The one loop that drives every variational engine."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from topyro.corpus.progress import progress_bar
 from topyro.inference.sites import Params
 
 Steps = Iterator[tuple[Params, float, float]]  # parameters, their ELBO, passes over the corpus
+Keep = Callable[[Params], None]  # is given what an engine needs to go on, before each iteration
 
 PATIENCE = 3
 
@@ -26,22 +27,29 @@ class History:
 
 
 def run(
-    steps: Steps, max_iter: int, tol: float, title: str = "Fitting", progress: bool = False
+    steps: Steps,
+    max_iter: int,
+    tol: float,
+    title: str = "Fitting",
+    progress: bool = False,
+    history: History | None = None,
 ) -> tuple[Params, History]:
     """Take steps until the ELBO moves by less than `tol` nats per iteration.
 
     Ctrl-C ends the loop with the last whole step, and is recorded for the caller to pass on.
+    A resumed fit brings its `history`.
     """
-    history, began, params = History(), time.perf_counter(), None
+    history, params = history or History(), None
+    began, done = time.perf_counter() - max(history.seconds, default=0), len(history.elbo)
     try:
-        with progress_bar(title, max_iter, progress) as advance:
+        with progress_bar(title, max_iter - done, progress) as advance:
             for step in steps:
                 params, elbo, passes = step
                 if not np.isfinite(elbo):
                     raise not_finite(params, len(history.elbo))
                 history.elbo.append(elbo)
                 history.seconds.append(time.perf_counter() - began)
-                history.passes.append(passes)
+                history.passes.append(done + passes)
                 advance(f"ELBO {elbo:,.0f}")
                 recent = history.elbo[-1 - PATIENCE :]
                 if len(recent) > PATIENCE and np.ptp(recent) < PATIENCE * tol:

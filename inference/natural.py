@@ -13,17 +13,22 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.kernel import Weights
-from topyro.inference.loop import Steps
+from topyro.inference.loop import Keep, Steps
 from topyro.inference.minibatches import partition
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
 
 DECAY = 0.6  # steps of (delay + t)^−0.6 have an infinite sum and a finite sum of squares
 DELAY = 1.0
+_AVERAGE = "running."  # in a checkpoint: the number of steps, and the average so far
 
 
 def natural_svi(
-    problem: Problem, params: Params, rng: np.random.Generator, batch_size: int | None = None
+    problem: Problem,
+    params: Params,
+    rng: np.random.Generator,
+    batch_size: int | None = None,
+    keep: Keep | None = None,
 ) -> Steps:
     """An iteration is one pass. Learned priors are updated at the start of each."""
     parts, documents = problem.parts, problem.documents
@@ -33,10 +38,20 @@ def natural_svi(
     batches = [documents.batch(rows, size) for rows in groups]
     padded = [np.pad(rows, (0, size - len(rows)), constant_values=n_docs) for rows in groups]
 
+    kept = {name: value for name, value in params.items() if name.startswith(_AVERAGE)}
+    params = {name: value for name, value in params.items() if name not in kept}
     counts, elbo = problem.expect(params, advance=False)
     average = _statistics(parts, traced(params), counts, None)
     pointers, state, step = params.get(POINTERS), traced(params), 0
+    if kept:  # from a checkpoint
+        step, *leaves = (kept[f"{_AVERAGE}{number}"] for number in range(len(kept)))
+        step, average = int(step), jax.tree.unflatten(jax.tree.structure(average), leaves)
+        for _ in range(step // len(groups)):
+            rng.permutation(len(groups))
     for passes in count():
+        if keep:
+            leaves = jax.tree.leaves((step, average))
+            keep(params | state | {f"{_AVERAGE}{n}": leaf for n, leaf in enumerate(leaves)})
         yield params | state, elbo, passes
         state = _update_priors(parts, state)
         for number in rng.permutation(len(groups)):

@@ -72,6 +72,11 @@ class Parts:
             params = part.update_prior(params)
         return params
 
+    def update_shared(self, params: Params, counts: Counts, statistics: Any) -> Params:
+        """Update all that the documents share, from sums over them."""
+        params = self.mixture.update(self.update_topics(params, counts), statistics)
+        return self.update_priors(params)
+
 
 @dataclass(frozen=True)
 class Documents:
@@ -151,9 +156,9 @@ def _before_pass(parts: Parts, params: Params) -> tuple[Weights, Tables, Array]:
 
 @jax.jit
 def _after_pass(parts: Parts, params: Params, counts: Counts) -> Params:
-    params = parts.update_topics(params, counts)
-    params = parts.mixture.update(params, parts.mixture.statistics(params, counts.docs, None))
-    return parts.mixture.update_documents(parts.update_priors(params), counts.docs, None)
+    statistics = parts.mixture.statistics(params, counts.docs, None)
+    params = parts.update_shared(params, counts, statistics)
+    return parts.mixture.update_documents(params, counts.docs, None)
 
 
 @dataclass(frozen=True)
