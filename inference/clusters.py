@@ -15,7 +15,11 @@ LINK_WEIGHT = 0.5
 
 
 def latent_space(
-    counts: sparse.csr_array, dim: int, rng: np.random.Generator, links: np.ndarray | None = None
+    counts: sparse.csr_array,
+    dim: int,
+    rng: np.random.Generator,
+    links: np.ndarray | None = None,
+    most: int = DIMENSIONS[1],
 ) -> np.ndarray:
     """Unit rows from a truncated SVD of sublinear TF-IDF, averaged over two hops of `links`."""
     n_docs, n_words = counts.shape
@@ -24,7 +28,7 @@ def latent_space(
     weights.data = (1 + np.log(weights.data)) * rarity.astype(np.float32)[weights.indices]
     lengths = np.sqrt((weights * weights).sum(axis=1))
     weights.data /= np.repeat(lengths, np.diff(weights.indptr))
-    points = unit(_leading_components(weights, dim, rng))
+    points = unit(_leading_components(weights, dim, rng, most))
     if links is None or not len(links):
         return points
     adjacency = _adjacency(links, n_docs)
@@ -60,8 +64,10 @@ def unit(points: np.ndarray) -> np.ndarray:
     return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
 
 
-def _leading_components(matrix: sparse.csr_array, dim: int, rng: np.random.Generator) -> np.ndarray:
-    dim = min(int(np.clip(dim, *DIMENSIONS)), *matrix.shape)
+def _leading_components(
+    matrix: sparse.csr_array, dim: int, rng: np.random.Generator, most: int = DIMENSIONS[1]
+) -> np.ndarray:
+    dim = min(max(dim, DIMENSIONS[0]), most, *matrix.shape)
     with threadpool_limits(1):  # here and in k-means, threads would change the rounding
         left, scales, _ = randomized_svd(matrix, dim, n_iter=3, random_state=rng.integers(2**31))
     return left * scales
