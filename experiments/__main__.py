@@ -8,6 +8,7 @@ from topyro.experiments.engines import correlated, engines, perplexity
 from topyro.experiments.networks import network_speed, networks
 from topyro.experiments.newsgroups import entities, speed
 from topyro.experiments.pipeline import agreement, pipeline
+from topyro.experiments.study import study, study_times
 
 app = typer.Typer(
     help=__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -15,6 +16,8 @@ app = typer.Typer(
 for command in (
     speed,
     entities,
+    study,
+    study_times,
     networks,
     network_speed,
     engines,

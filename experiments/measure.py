@@ -73,7 +73,7 @@ def markdown(cells: pd.DataFrame) -> str:
     return "\n".join([header, "|---" * len(lines[0]) + "|", *body])
 
 
-def with_spread(mean: float, spread: float, digits: int | None = None) -> str:
+def with_spread(mean: float, spread: float = np.nan, digits: int | None = None) -> str:
     if np.isnan(mean):
         return ""
     if digits is None:

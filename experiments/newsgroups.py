@@ -3,12 +3,11 @@
 import tempfile
 from typing import Any
 
-import numpy as np
-
 from topyro import KGELDA, LDA, Aliases, Vectors
 from topyro.experiments import peers
-from topyro.experiments.datasets import data_dir, load
+from topyro.experiments.datasets import dataset_dir, load
 from topyro.experiments.measure import fit_and_score, print_means, quality, time_command, timed
+from topyro.experiments.study_grid import shuffle
 from topyro.inference.threads import n_threads
 
 STUDY: dict[str, Any] = {"n_topics": 50, "alpha": 1.0, "beta": 0.01}
@@ -16,7 +15,7 @@ STUDY: dict[str, Any] = {"n_topics": 50, "alpha": 1.0, "beta": 0.01}
 
 def wordnet() -> dict[str, Any]:
     """The KGE-LDA authors' TransE vectors of WN18, and an alias for each."""
-    folder = data_dir() / "wn18"
+    folder = dataset_dir("wn18")
     return {
         "entity_vectors": Vectors.read(folder / "transe-50.txt.gz"),
         "aliases": Aliases.read(folder / "aliases.tsv.gz"),
@@ -41,7 +40,7 @@ def speed(seeds: int = 3) -> None:
         scores = quality(data, *peers.tomotopy_tables(peer, data.corpus))
         rows.append(("tomotopy, 200 sweeps", {"seconds": seconds} | scores))
 
-    newsgroups, wn18 = data_dir() / "20ng", data_dir() / "wn18"
+    newsgroups, wn18 = dataset_dir("20ng"), dataset_dir("wn18")
     command = [
         *("fit", newsgroups / "docs.jsonl.gz", "--vocabulary", newsgroups / "vocabulary.txt"),
         *("--entity-vectors", wn18 / "transe-50.txt.gz", "--aliases", wn18 / "aliases.tsv.gz"),
@@ -59,8 +58,7 @@ def entities(seeds: int = 3, variants: str = "ab") -> None:
     vectors = graph["entity_vectors"]
     for name in ("20ng", "ohsumed"):
         for seed in range(seeds):
-            shuffled = np.random.default_rng(seed).permutation(vectors.values)
-            control: dict[str, Any] = graph | {"entity_vectors": Vectors(vectors.labels, shuffled)}
+            control: dict[str, Any] = graph | {"entity_vectors": shuffle(vectors, seed)}
             models = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
             models |= {f"KGE-LDA({v})": KGELDA(variant=v, **graph) for v in variants}
             for title, model in models.items():
