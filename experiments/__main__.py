@@ -5,7 +5,9 @@ import typer
 from topyro.cli import run
 from topyro.experiments import embeddings, gibbs_speed
 from topyro.experiments.engines import correlated, engines, perplexity
-from topyro.experiments.networks import network_speed, networks
+from topyro.experiments.network_cases import case_study
+from topyro.experiments.network_map import topic_map
+from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
 from topyro.experiments.newsgroups import entities, speed
 from topyro.experiments.pipeline import agreement, pipeline
 from topyro.experiments.study import study, study_times
@@ -18,6 +20,11 @@ for command in (
     entities,
     study,
     study_times,
+    table_2,
+    ablations,
+    case_study,
+    topic_map,
+    peer_settings,
     networks,
     network_speed,
     engines,
