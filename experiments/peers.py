@@ -1,6 +1,9 @@
 """Other libraries' topic models, set up on our corpora. They need the `peers` extra."""
 
 import warnings
+from collections.abc import Iterator
+from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,22 +11,28 @@ import numpy as np
 from topyro.corpus import Corpus
 
 
-def tomotopy_module() -> Any:
+def require(module: str) -> Any:
     try:
-        import tomotopy
+        return import_module(module)
     except ImportError as error:
-        raise ImportError('The benchmarks need their peers: pip install ".[peers]"') from error
-    return tomotopy
+        raise ImportError(f'This experiment needs {module}: pip install ".[peers]"') from error
+
+
+def tomotopy_module() -> Any:
+    return require("tomotopy")
+
+
+def word_lists(corpus: Corpus) -> Iterator[list[str]]:
+    """Each document's counts as tokens."""
+    words, counts = np.array(corpus.vocabulary, dtype=object), corpus.counts
+    for first, stop in pairwise(counts.indptr):
+        yield words[np.repeat(counts.indices[first:stop], counts.data[first:stop])].tolist()
 
 
 def add_documents(model: Any, corpus: Corpus) -> Any:
     """Give a tomotopy model the same tokens as ours. It takes no empty document."""
-    words, counts = np.array(corpus.vocabulary, dtype=object), corpus.counts
-    for first, stop in zip(counts.indptr[:-1], counts.indptr[1:], strict=True):
-        if stop > first:
-            model.add_doc(
-                words[np.repeat(counts.indices[first:stop], counts.data[first:stop])].tolist()
-            )
+    for words in filter(None, word_lists(corpus)):
+        model.add_doc(words)
     return model
 
 
@@ -44,7 +53,8 @@ def train(model: Any, n_sweeps: int, n_threads: int) -> None:
 def tomotopy_tables(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Its documents × topics and topics × words, in our rows and columns."""
     doc_topic = np.full((len(corpus), model.k), 1 / model.k)
-    doc_topic[np.diff(corpus.counts.indptr) > 0] = [doc.get_topic_dist() for doc in model.docs]
+    for row, doc in zip(np.flatnonzero(np.diff(corpus.counts.indptr)), model.docs, strict=True):
+        doc_topic[row] = doc.get_topic_dist()
     column = {word: position for position, word in enumerate(corpus.vocabulary)}
     seen = [column[word] for word in model.used_vocabs]
     sizes = np.asarray(model.get_count_by_topics(), float)[:, None]
