@@ -20,12 +20,6 @@ class Dataset:
     is_train: np.ndarray | None  # the published split, if there is one
 
 
-def data_dir() -> Path:
-    if not os.environ.get("TOPYRO_DATA"):
-        raise FileNotFoundError("Set TOPYRO_DATA to the folder of data sets: see docs/results.md.")
-    return Path(os.environ["TOPYRO_DATA"])
-
-
 def cache_dir() -> Path:
     """Where downloads and finished runs are kept: TOPYRO_CACHE, or the user's cache folder."""
     return Path(os.environ.get("TOPYRO_CACHE") or user_cache_path("topyro", appauthor=False))
