@@ -1,9 +1,11 @@
 """What every estimator does: fit, transform, score and save."""
 
+import copy
 import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,13 +13,14 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from topyro import limits
-from topyro.corpus import Corpus, as_corpus
+from topyro.corpus import Corpus, Shards, as_corpus
+from topyro.corpus.mapped import is_mapped
 from topyro.evaluation import completion_split, perplexity
 from topyro.inference import engines
 from topyro.inference.assemble import Spec, assemble
-from topyro.inference.engines import Data, Options
+from topyro.inference.engines import Data, Fit, Options
 from topyro.inference.fold_in import fold_in
-from topyro.inference.problem import Problem, traced
+from topyro.inference.problem import Parts, Problem, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import carried_over, random_start, seeded_start
 from topyro.models import Design
@@ -44,6 +47,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         optimiser: any optax optimiser, for "svi".
         warm_start: continue this estimator's fit on the same documents, with any engine.
         progress: show a progress bar, if standard error is a terminal.
+        checkpoint: a file to keep the fit in as it goes. A fit that finds it goes on from there.
+        client: a Dask client, whose workers then share the fit: see docs/scale.md.
     """
 
     name: ClassVar[str]
@@ -99,16 +104,27 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         )
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to a `Corpus`, a list of strings, a DataFrame or a matrix of counts.
+        """Fit to a `Corpus`, `Shards`, a list of strings, a DataFrame or a matrix of counts.
 
         After Ctrl-C the estimator holds the fit so far, and `warm_start=True` continues it.
         """
-        began, options, rng = (
-            time.perf_counter(),
-            self._options(),
-            np.random.default_rng(self.random_state),
-        )
+        from topyro import placement, streaming
+
+        began, options = time.perf_counter(), self._options()
+        rng = np.random.default_rng(self.random_state)
+        placement.check_settings(self, isinstance(X, Shards) or self.client is not None)
         earlier = self._state if self.warm_start and self.__sklearn_is_fitted__() else None
+        fit = streaming.fit_shards if isinstance(X, Shards) else TopicModel._fit_in_memory
+        self._fit_state = fit(self, X, options, rng, earlier, began)
+        if self.history_.interrupted:
+            raise KeyboardInterrupt
+        return self
+
+    def _fit_in_memory(
+        self, X: Any, options: Options, rng: np.random.Generator, earlier: Any, began: float
+    ) -> State:
+        from topyro.placement import fit_placed
+
         corpus = as_corpus(X) if earlier is None else self._fitted_corpus(X)
         if corpus.counts.nnz == 0:
             raise ValueError("No document has a word, so there is nothing to fit.")
@@ -117,30 +133,62 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         spec, data = prepared.spec, prepared.data
         problem = data.problem(spec)
         engine = engines.choose_engine(self.inference, spec, problem.parts)
-        start = self._start(problem, prepared, rng, earlier)
-        fit = engines.fit(engine, spec, data, problem, start, options, rng)
+        start = partial(self._start, problem, prepared, rng, earlier)
+        if self.client is None and self.checkpoint is None:
+            fit = engines.fit(engine, spec, data, problem, start(), options, rng)
+        else:
+            fit = fit_placed(self, engine, spec, data, problem, start, options, rng)
+        return self._new_state(engine, corpus, prepared, problem, fit, began)
+
+    def _new_state(
+        self,
+        engine: str,
+        corpus: Corpus,
+        prepared: Prepared,
+        problem: Problem,
+        fit: Fit,
+        began: float,
+    ) -> State:
         fitted = results(corpus, prepared, problem, fit)
         fit = replace(fit, params={name: np.asarray(p) for name, p in traced(fit.params).items()})
         seconds = time.perf_counter() - began
         summary = summarise(self, engine, corpus, prepared, problem.parts, fit, seconds)
         fitted = replace(fitted, summary=summary | {"npmi": float(fitted.coherence.mean())})
         hashes = fingerprints(corpus.counts)
-        self._fit_state = State(spec, fit, fitted, corpus.tokenizer, hashes, prepared.linker)
-        if fit.history.interrupted:
-            raise KeyboardInterrupt
+        return State(prepared.spec, fit, fitted, corpus.tokenizer, hashes, prepared.linker)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from one more batch, by a natural-gradient step. It takes the links within it.
+
+        An estimator that is not fitted yet fits the batch, which fixes its vocabulary and vectors.
+        Afterwards `doc_topic_` and `ids_` are those of the latest batch.
+        """
+        from topyro.incremental import with_batch
+
+        if self.inference in ("svi", "gibbs"):
+            raise ValueError(f"partial_fit takes natural-gradient steps, not {self.inference!r}.")
+        if not self.__sklearn_is_fitted__():
+            return self.fit(as_corpus(X))
+        self._fit_state = with_batch(self, self._aligned(X), time.perf_counter())
         return self
 
     def _start(
         self, problem: Problem, prepared: Prepared, rng: np.random.Generator, earlier: State | None
     ) -> Params:
         if earlier is not None:
-            sizes = [(s.n_topics, s.n_communities) for s in (earlier.spec, prepared.spec)]
-            if sizes[0] != sizes[1]:
-                raise ValueError("warm_start cannot change the number of topics or communities.")
+            self._check_sizes(earlier, prepared.spec)
             return carried_over(prepared.data.problem(earlier.spec), earlier.fit.params, problem)
         if self.init == "random":
             return random_start(problem, self.n_topics, rng)
         return seeded_start(problem, self.n_topics, rng, prepared.data.links)
+
+    @staticmethod
+    def _check_sizes(earlier: State, spec: Spec) -> None:
+        sizes = {(each.n_topics, each.n_communities) for each in (earlier.spec, spec)}
+        if len(sizes) > 1:
+            raise ValueError(
+                "warm_start and partial_fit cannot change the number of topics or communities."
+            )
 
     def _fitted_corpus(self, X: Any) -> Corpus:
         """`X` in this model's vocabulary, which must be the documents that it was fitted on."""
@@ -165,7 +213,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         return as_corpus(X, self._state.fitted.vocabulary, self._state.tokenizer)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        return self.fit(X).doc_topic_.copy()
+        doc_topic = self.fit(X).doc_topic_
+        return doc_topic if is_mapped(doc_topic) else doc_topic.copy()
 
     def transform(self, X: Any, links: Any = None, return_notes: bool = False) -> Any:
         """Documents × topics for new documents. Words that the fit never saw are skipped.
@@ -175,6 +224,11 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             links: for CeTe, links between the ids of new documents and of fitted ones.
             return_notes: also return the counts of skipped words and links.
         """
+        if isinstance(X, Shards):
+            from topyro.streaming import transform_shards
+
+            doc_topic, notes = transform_shards(self, X, links)
+            return (doc_topic, notes) if return_notes else doc_topic
         corpus = self._aligned(X)
         spec, data, notes = self._new_documents(corpus, links)
         doc_topic = self._fold_in(spec, data, notes.pop("neighbours", None))
@@ -190,8 +244,13 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         return self._state.spec, Data(corpus.counts), {}
 
     def _fold_in(self, spec: Spec, data: Data, neighbours: Any = None) -> np.ndarray:
-        parts = assemble(spec, len(self.ids_), self._state.fitted.links)
+        parts = self._parts_for(spec, neighbours)
         return as_rows(fold_in(parts, self.params_, data.documents(spec), neighbours))
+
+    def _parts_for(self, spec: Spec, neighbours: Any) -> Parts:
+        """The fitted network takes time to build, and only matters to documents linked to it."""
+        fitted = self._state.fitted
+        return assemble(spec, len(fitted.ids), None if neighbours is None else fitted.links)
 
     def perplexity(self, X: Any, random_state: int = 0) -> float:
         """By document completion: half of each document's words predict the other half."""
@@ -223,6 +282,20 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
 
     def _fitted(self) -> Fitted:
         return self._state.fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A client is a live connection, which cannot be pickled."""
+        return super().__getstate__() | {"client": None}
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares the client."""
+        local = copy.copy(self).set_params(client=None)
+        return BaseEstimator.__sklearn_clone__(local).set_params(client=self.client)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

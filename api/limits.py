@@ -34,7 +34,13 @@ def available_bytes() -> int:
 
 
 def check_memory(
-    engine: str, n_topics: int, n_rows: int, n_entries: int, n_pairs: int = 0, extra: int = 0
+    engine: str,
+    n_topics: int,
+    n_rows: int,
+    n_entries: int,
+    n_pairs: int = 0,
+    extra: int = 0,
+    streamed: bool = False,
 ) -> None:
     """`n_rows` counts documents, words and entities; `n_pairs` those of KGE-LDA(b)."""
     floats = _TABLES.get(engine, _TABLES_OTHERWISE) * n_rows * n_topics + 10 * n_entries + extra
@@ -43,7 +49,12 @@ def check_memory(
     needed, available = 4 * (floats + n_pairs), available_bytes()
     if needed > available:
         advice = ", or variant 'a'" if n_pairs > floats else ""
+        elsewhere = (
+            "Smaller shards (--shard-size) need less."
+            if streamed
+            else "Or keep the documents on disk, with --shards FOLDER or Shards.read."
+        )
         raise MemoryError(
             f"This fit needs about {needed / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free. "
-            f"Use fewer topics, documents or words (--max-words){advice}."
+            f"Use fewer topics, documents or words (--max-words){advice}. {elsewhere}"
         )

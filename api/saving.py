@@ -15,7 +15,7 @@ from numpyro.distributions import Distribution
 
 from topyro.baselines import DCSBM, LFLDA, TopicVec
 from topyro.corpus import Aliases, Tokenizer, Vectors
-from topyro.corpus.files import atomic_path
+from topyro.corpus.mapped import is_mapped, read_member, write_archive
 from topyro.estimator import TopicModel
 from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
 from topyro.inference.assemble import Spec
@@ -57,8 +57,7 @@ def save(model: TopicModel, path: Any) -> None:
         "state": _encode(replace(state, fitted=replace(state.fitted, texts=None)), arrays),
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    write_archive(path, arrays.items())
 
 
 def load(path: Any, priors: dict[str, Any] | None = None) -> Any:
@@ -115,7 +114,7 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if value is None or isinstance(value, str | bool | int | float):
         return value
     if hasattr(value, "__array__"):
-        arrays[name := f"array_{len(arrays)}"] = np.asarray(value)
+        arrays[name := f"array_{len(arrays)}"] = value if is_mapped(value) else np.asarray(value)
         return {"array": name}
     if isinstance(value, Tokenizer):
         return {"tokenizer": value.to_json()}
@@ -160,7 +159,7 @@ def _decode(value: Any, archive: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return archive[value["array"]]
+        return read_member(archive, value["array"])
     if "tuple" in value:
         return tuple(_decode(value["tuple"], archive))
     if "tokenizer" in value:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from topyro.corpus.corpus import Corpus, uncounted
 from topyro.corpus.documents import read_documents
+from topyro.corpus.shards import Shards
 from topyro.corpus.tokens import Tokenizer
 
 
@@ -19,6 +20,11 @@ def as_corpus(
     For `transform`, pass the fitted model's `vocabulary` and `tokenizer`: the result is then
     `aligned` to them, and it is no error if the documents have no word at all.
     """
+    if isinstance(documents, Shards):
+        raise ValueError(
+            "Only fit and transform take Shards. Here, use one at a time (for shard in shards) "
+            "or a sample in memory (shards.subset(rows))."
+        )
     tokenizer = tokenizer or Tokenizer()
     if isinstance(documents, Iterable) and not hasattr(documents, "__len__"):
         documents = list(documents)

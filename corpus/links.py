@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, compress
 from typing import Any
 
@@ -80,6 +80,13 @@ def links_among(links: np.ndarray, rows: np.ndarray, n_docs: int) -> np.ndarray:
     new_row[rows] = np.arange(len(rows))
     pairs = new_row[links]
     return links_from_rows(pairs[np.all(pairs >= 0, axis=1)], len(rows))[0]
+
+
+def adjacency_by_rows(links: np.ndarray, n_docs: int) -> Callable[[int, int], sparse.csr_array]:
+    """A function from `first` and `stop` to those rows of the symmetric matrix of links."""
+    upper = sparse.csr_array((np.ones(len(links), bool), links.T), (n_docs, n_docs))
+    lower = upper.T.tocsr()
+    return lambda first, stop: upper[first:stop] + lower[first:stop]
 
 
 def _check_pairs(pairs: np.ndarray) -> None:

@@ -25,6 +25,7 @@ from topyro.corpus.corpus import Corpus, word_notes
 from topyro.corpus.counts import move_columns
 from topyro.corpus.documents import Documents, checked_ids
 from topyro.corpus.files import atomic_path
+from topyro.corpus.links import adjacency_by_rows
 from topyro.corpus.progress import progress_bar
 from topyro.corpus.tokens import Tokenizer
 from topyro.corpus.vocabulary import (
@@ -142,7 +143,7 @@ class Writer:
         n_threads = 1 if self.tokenizer.custom else min(pa.cpu_count(), MOST_THREADS)
         frequencies: Counter[str] = Counter()
         with progress_bar("Reading shards", None, progress) as advance:
-            shards = enumerate(_even_shards(documents, shard_size))
+            shards = enumerate(even_shards(documents, shard_size))
             for (ids, texts), found in in_threads(tokenised, shards, n_threads):
                 self._add_strings(ids, texts)
                 frequencies.update(found if words is None else {})
@@ -176,10 +177,9 @@ class Writer:
 
     def add_links(self, links: Any, notes: dict[str, Any]) -> None:
         np.save(self.files / "links.npy", links)
-        upper = sparse.csr_array((np.ones(len(links), bool), links.T), (len(self._ids),) * 2)
-        lower = upper.T.tocsr()
+        adjacency = adjacency_by_rows(links, len(self._ids))
         for number, (first, stop) in enumerate(pairwise(self._bounds)):
-            self._save(f"{number}-links.npz", upper[first:stop] + lower[first:stop])
+            self._save(f"{number}-links.npz", adjacency(first, stop))
         self._sizes["links"] = len(links)
         self._notes |= notes
 
@@ -214,7 +214,7 @@ class Writer:
             self._hash.update(np.ascontiguousarray(array).data)
 
 
-def _even_shards(documents: Iterable[Documents], size: int | None) -> Iterator[Documents]:
+def even_shards(documents: Iterable[Documents], size: int | None = None) -> Iterator[Documents]:
     """All but the last have one size, since every shape is compiled anew. The first decides it."""
     if size is not None and not (isinstance(size, Integral) and size >= 1):
         raise ValueError(f"--shard-size must be a whole number of at least 1, not {size!r}.")

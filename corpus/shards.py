@@ -162,7 +162,7 @@ class Shards:
         if not len(rows) or np.any(np.diff(rows, prepend=-1, append=len(self)) <= 0):
             raise ValueError(f"A subset of shards needs rising rows from 0 to {len(self) - 1:,}.")
         parts = [
-            self.shard(number).subset(rows[at] - first) for number, first, at in self._at(rows)
+            self.shard(number).subset(rows[at] - first) for number, first, at in self.locate(rows)
         ]
         corpus = self._corpus(
             tuple(name for part in parts for name in part.ids),
@@ -192,13 +192,13 @@ class Shards:
     def _neighbours(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random neighbour of each of `rows` that has one."""
         found, rows = [rows[:0]], np.sort(rows)
-        for number, first, at in self._at(rows):
+        for number, first, at in self.locate(rows):
             own = self.adjacency(number)[rows[at] - first]
             linked = np.flatnonzero(np.diff(own.indptr))
             found.append(own.indices[rng.integers(own.indptr[linked], own.indptr[linked + 1])])
         return np.concatenate(found)
 
-    def _at(self, rows: np.ndarray) -> Iterator[tuple[int, int, slice]]:
+    def locate(self, rows: np.ndarray) -> Iterator[tuple[int, int, slice]]:
         """For each shard that holds any of these sorted rows: its number, first row and share."""
         for number, (start, stop) in enumerate(pairwise(np.searchsorted(rows, self.bounds))):
             if stop > start:

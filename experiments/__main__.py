@@ -10,6 +10,7 @@ from topyro.experiments.network_map import topic_map
 from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
 from topyro.experiments.newsgroups import entities, speed
 from topyro.experiments.pipeline import agreement, pipeline
+from topyro.experiments.scale import scale
 from topyro.experiments.study import study, study_times
 
 app = typer.Typer(
@@ -32,6 +33,7 @@ for command in (
     perplexity,
     pipeline,
     agreement,
+    scale,
 ):
     app.command()(command)
 app.command("gibbs")(gibbs_speed.main)

@@ -22,10 +22,10 @@ def timed(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     return job(*arguments), time.perf_counter() - began
 
 
-def time_command(*arguments: Any, cache: str) -> dict[str, float]:
+def time_command(*arguments: Any, cache: str, out: str | None = None) -> dict[str, float]:
     """`topyro ARGUMENTS --out DIR` as a new process, with `cache` as its compilation cache."""
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "topyro", *map(str, arguments), "--out", out]
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "topyro", *map(str, arguments), "--out", out or scratch]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
         # A small process in between, since a child's peak memory starts from its parent's.
         runner = (

@@ -12,14 +12,20 @@ import jax
 import numpy as np
 from jax import Array
 
+from topyro.inference.cete import CommunityMixture
 from topyro.inference.kernel import Weights
+from topyro.inference.lda import per_document
 from topyro.inference.loop import Keep, Steps
 from topyro.inference.minibatches import partition
+from topyro.inference.newcomers import first_rows, first_table
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
+from topyro.inference.start import with_pointers
+from topyro.models.special import length, onto_sphere
 
 DECAY = 0.6  # steps of (delay + t)^−0.6 have an infinite sum and a finite sum of squares
 DELAY = 1.0
+LOCAL_STEPS = 10  # that a new batch's documents take before anything is learned from them
 _AVERAGE = "running."  # in a checkpoint: the number of steps, and the average so far
 
 
@@ -64,6 +70,46 @@ def natural_svi(
             rate = 1.0 if len(groups) == 1 else (DELAY * len(groups) + step) ** -DECAY
             state, average = _step(parts, state, average, counts, rows, len(groups), rate)
         elbo = problem.elbo(params | state)
+
+
+def learn_from_batch(problem: Problem, params: Params, n_seen: int) -> tuple[Params, float]:
+    """One step on new documents, which stand for all the `n_seen`, and their ELBO before it.
+
+    The parameters are all that is remembered: natural ones, and point estimates, move part of the
+    way to the batch's own update. For equal batches the t-th step is t^−0.6.
+    """
+    parts, documents = problem.parts, problem.documents
+    state = {name: value for name, value in traced(params).items() if not per_document(name)}
+    state |= first_rows(parts, state, documents, first_table(parts, state))[0]
+    pointers = with_pointers(problem, {}).get(POINTERS)
+    docs, tables = _weights(parts, state, None)
+    for _ in range(LOCAL_STEPS):
+        counts, _ = documents.expect(docs, tables, pointers, by_item=False, normaliser=False)
+        state, docs = _update_documents(parts, state, counts.docs, None)
+    own = {} if pointers is None else {POINTERS: pointers}
+    counts, elbo = problem.expect(state | own)
+    share = documents.words.shape[0] / n_seen
+    target = _scaled_update(parts, state, counts, 1 / share)
+    if isinstance(parts.mixture, CommunityMixture) and not len(parts.mixture.links.network.source):
+        target |= {name: state[name] for name in state if name.startswith("block_rates.")}
+    return _towards(state, target, share**DECAY) | own, elbo
+
+
+@jax.jit
+def _scaled_update(parts: Parts, params: Params, counts: Counts, scale: float) -> Params:
+    sums = jax.tree.map(lambda total: scale * total, _statistics(parts, params, counts, None))
+    return parts.update_shared(params, *sums)
+
+
+@jax.jit
+def _towards(old: Params, new: Params, rate: float) -> Params:
+    moved = {name: (1 - rate) * old[name] + rate * new[name] for name in old}
+    names = "topic_direction.direction", "topic_direction.concentration"
+    if names[0] in old:  # the natural parameter is their product
+        before, after = (params[names[0]] * params[names[1]][:, None] for params in (old, new))
+        natural = (1 - rate) * before + rate * after
+        moved |= {names[0]: onto_sphere(natural), names[1]: length(natural)}
+    return moved
 
 
 @jax.jit

@@ -8,6 +8,11 @@ import typer
 
 from topyro.cli.options import Docs, Setup, with_options
 from topyro.cli.output import RESULTS, check_folder, write_results
+from topyro.cli.places import connected, open_shards, read_corpus
+
+
+def _scale(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Large corpora")
 
 
 @with_options
@@ -21,20 +26,38 @@ def fit(
     resume: Annotated[
         Path | None, typer.Option(help="Continue this saved model, with its own settings.")
     ] = None,
+    shards: Annotated[Path | None, _scale("A folder in which to keep the corpus on disk.")] = None,
+    shard_size: Annotated[int | None, _scale("Documents a shard; else up to 20,000.")] = None,
+    checkpoint: Annotated[Path | None, _scale("A file from which a killed fit goes on.")] = None,
+    scheduler: Annotated[str | None, _scale("Fit on this Dask cluster.", "ADDRESS")] = None,
 ) -> None:
     """Find topics, and write them as tables, a saved model and a report."""
+    from topyro.placement import check_settings
+
     check_folder(out, RESULTS, [docs, *options.inputs()])
-    if resume is None:
-        name = options.model_name()
-        corpus, model = options.corpus(docs), options.estimator()
-        chosen = " (chosen for these inputs)" if options.model == "auto" else ""
-        typer.echo(f"Fitting {name}{chosen} to {corpus}.", err=True)
-    else:
-        model = _resumed(resume, options)
-        corpus = model._fitted_corpus(options.corpus(docs))
-        typer.echo(f"Continuing {model.name} with its own vocabulary and vectors.", err=True)
+    if checkpoint is not None:
+        if checkpoint.resolve() in [(out / name).resolve() for name in RESULTS]:
+            raise ValueError(f"--checkpoint {checkpoint} is where a result goes. Choose another.")
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    opened, options = open_shards(docs, options, shards, shard_size)
+    model = options.estimator() if resume is None else _resumed(resume, options)
     if inference is not None:
         model.set_params(inference=inference.lower())
+    model.set_params(checkpoint=checkpoint)
+    check_settings(model, any(place is not None for place in (opened, shards, scheduler)))
+    with connected(scheduler) as client:
+        corpus = opened or read_corpus(docs, options, shards, shard_size, resume and model)
+        if resume is None:
+            chosen = " (chosen for these inputs)" if options.model == "auto" else ""
+            typer.echo(f"Fitting {model.name}{chosen} to {corpus}.", err=True)
+        else:
+            typer.echo(f"Continuing {model.name} with its own vocabulary and vectors.", err=True)
+        if checkpoint is not None and checkpoint.exists():
+            typer.echo(f"Going on from the checkpoint {checkpoint}.", err=True)
+        _fit(model.set_params(client=client), corpus, out)
+
+
+def _fit(model: Any, corpus: Any, out: Path) -> None:
     before = vars(model).get("_fit_state")
     try:
         _write(model.fit(corpus), out)
@@ -77,4 +100,5 @@ def _save_interrupted(model: Any, out: Path) -> None:
     path = out / ("interrupted.npz" if finished or (out / "model.npz").exists() else "model.npz")
     out.mkdir(parents=True, exist_ok=True)
     model.set_params(warm_start=False).save(path)
-    typer.echo(f"Interrupted. To continue, run the same command with --resume {path}", err=True)
+    how = "again" if model.checkpoint else f"with --resume {path}"
+    typer.echo(f"Interrupted. To continue, run the same command {how}", err=True)

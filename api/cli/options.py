@@ -80,14 +80,14 @@ class Setup(Reading):
         names = self.links, self.word_vectors, self.graph, self.entity_vectors, self.aliases
         return [Path(name) for name in (*names, self.vocabulary, self.stop_words) if name]
 
-    def corpus(self, docs: Path) -> Any:
+    def corpus(self, docs: Path, read: Callable[..., Any] | None = None) -> Any:
         from topyro.corpus import Corpus
 
         # A whole number counts documents. So does --min-df 1, while --max-df 1 is all of them.
         fewest, most = (int(n) if n and n % 1 == 0 else n for n in (self.min_df, self.max_df))
-        return Corpus.read(
+        return (read or Corpus.read)(
             docs,
-            self.links,
+            links=self.links,
             **{field.name: getattr(self, field.name) for field in fields(Reading)},
             vocabulary=self.vocabulary,
             stop_words=None if self.stop_words.lower() == "none" else self.stop_words,

@@ -1,14 +1,16 @@
 """The CSV files of a fit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from topyro.corpus.files import atomic_path
+from topyro.corpus.mapped import blocks
 from topyro.report import rankings
 from topyro.report.fitted import Fitted
 
@@ -33,14 +35,22 @@ def write_tables(fitted: Fitted, folder: str | Path) -> None:
         "word": [fitted.vocabulary[word] for word in ranked.flat],
         "probability": fitted.topic_word[topics, ranked.ravel()].astype(np.float32),
     }
-    _write_csv(columns, "word", Path(folder, "topics.csv"))
+    _write_csv([columns], "word", Path(folder, "topics.csv"))
 
 
 def write_doc_topics(ids: Sequence[str], doc_topic: np.ndarray, path: str | Path) -> None:
     """Write a row per document: `id`, `topic_0`, `topic_1` and so on, in single precision."""
-    by_topic = np.asarray(doc_topic).T.astype(np.float32, order="C")
-    columns = {f"topic_{topic}": shares for topic, shares in enumerate(by_topic)}
-    _write_csv({"id": ids, **columns}, "id", Path(path))
+    write_batches(((ids[span], rows) for span, rows in blocks(doc_topic)), path)
+
+
+def write_batches(batches: Iterable[tuple[Sequence[str], np.ndarray]], path: str | Path) -> None:
+    """`write_doc_topics` for batches of ids and rows, each written as it comes."""
+
+    def columns(ids: Sequence[str], doc_topic: np.ndarray) -> dict[str, Any]:
+        by_topic = np.asarray(doc_topic).T.astype(np.float32, order="C")
+        return {"id": ids, **{f"topic_{topic}": shares for topic, shares in enumerate(by_topic)}}
+
+    _write_csv(starmap(columns, batches), "id", Path(path))
 
 
 def as_text(cell: str) -> str:
@@ -48,7 +58,15 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if FORMULA.match(cell) and not SIGNED_NUMBER.fullmatch(cell) else cell
 
 
-def _write_csv(columns: dict[str, Any], text_column: str, path: Path) -> None:
+def _write_csv(batches: Iterable[dict[str, Any]], text_column: str, path: Path) -> None:
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        for number, columns in enumerate(batches):
+            if not number:
+                file.write(",".join(columns).encode() + b"\n")
+            _write_rows(columns, text_column, file)
+
+
+def _write_rows(columns: dict[str, Any], text_column: str, file: IO[bytes]) -> None:
     import pyarrow as pa
     from pyarrow import csv
 
@@ -63,8 +81,6 @@ def _write_csv(columns: dict[str, Any], text_column: str, path: Path) -> None:
         csv.write_csv(block, sink, options)
         return sink.getvalue()
 
-    blocks = table.to_batches(max(1, CELLS_PER_BLOCK // len(columns)))
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        file.write(",".join(columns).encode() + b"\n")
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            file.writelines(pool.map(formatted, blocks))
+    pieces = table.to_batches(max(1, CELLS_PER_BLOCK // len(columns)))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        file.writelines(pool.map(formatted, pieces))

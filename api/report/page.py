@@ -18,6 +18,7 @@ import numpy as np
 from topyro.corpus.files import atomic_path
 from topyro.report import content, rankings, search
 from topyro.report.fitted import Fitted
+from topyro.report.sampling import within_memory
 
 MAX_BYTES = 10_000_000
 SCRIPTS = ["search.js", "charts.js", "page.js"]
@@ -25,7 +26,7 @@ SCRIPTS = ["search.js", "charts.js", "page.js"]
 
 def write_report(fitted: Fitted, path: str | Path) -> None:
     """Write the interactive report. It needs no network and stays under about 10 MB."""
-    own = files("topyro.report")
+    own, fitted = files("topyro.report"), within_memory(fitted)
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     with ThreadPoolExecutor(4) as pool:
         library = pool.submit(_block, "plotly", plotly.read_bytes())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from topyro.corpus.mapped import blocks
 from topyro.report.fitted import Fitted
 
 
@@ -18,8 +19,9 @@ def largest(scores: np.ndarray, n: int) -> np.ndarray:
 
 def topic_shares(fitted: Fitted) -> np.ndarray:
     """Each topic's share of the words of the corpus."""
-    words = fitted.doc_lengths.astype(fitted.doc_topic.dtype) @ fitted.doc_topic
-    return words.astype(float) / words.sum(dtype=float)
+    lengths = fitted.doc_lengths.astype(fitted.doc_topic.dtype)
+    words = np.sum([lengths[span] @ rows for span, rows in blocks(fitted.doc_topic)], 0, float)
+    return words / words.sum()
 
 
 def top_words(fitted: Fitted, n: int, relevance: float = 1.0) -> list[np.ndarray]:
