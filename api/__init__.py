@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from topyro.corpus import Aliases, Corpus, Shards, Vectors
     from topyro.demo_data import scipy_docs
     from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
+    from topyro.joint import Joint
     from topyro.models import Prior
     from topyro.saving import load
 
@@ -23,6 +24,7 @@ _MODULE_OF = {
     "Corpus": "corpus",
     "CorrLDA": "estimators",
     "DCSBM": "baselines",
+    "Joint": "joint",
     "KGELDA": "estimators",
     "LDA": "estimators",
     "LFLDA": "baselines",
@@ -46,6 +48,7 @@ __all__ = [
     "CeTe",
     "Corpus",
     "CorrLDA",
+    "Joint",
     "Prior",
     "Shards",
     "TopicVec",

@@ -10,10 +10,12 @@ from topyro import kg
 from topyro.corpus import Aliases, Corpus, Mentions, Vectors
 from topyro.state import Linker, State
 
+Linked = tuple[Linker, Mentions, dict[str, Any]]
+
 
 def link_for_fit(
     model: Any, corpus: Corpus, rng: np.random.Generator, earlier: State | None
-) -> tuple[Linker, Mentions, dict[str, Any]]:
+) -> Linked:
     """The linker for new text, the corpus's mentions, and counts of both."""
     if earlier is not None and earlier.linker is not None:
         linker = earlier.linker
@@ -54,6 +56,18 @@ def link_for_fit(
     return Linker(aliases, vectors), mentions, _notes(found, mentions)
 
 
+def centred(linked: Linked) -> Linked:
+    """Vectors around the mean mention, or every topic would point at the common entities.
+
+    The origin counts as one more mention, so that a lone entity keeps its direction.
+    """
+    linker, mentions, notes = linked
+    totals, vectors = mentions.counts.sum(axis=0, dtype=float), linker.vectors
+    centre = totals @ vectors.lookup(mentions.entities)[0] / (totals.sum() + 1)
+    moved = Vectors(vectors.labels, (vectors.values - centre).astype(np.float32))
+    return Linker(linker.aliases, moved), mentions, notes
+
+
 def _graph(source: Any) -> kg.Graph | None:
     if source is None or isinstance(source, kg.Graph):
         return source
@@ -68,7 +82,7 @@ def _given_vectors(source: Any, graph: kg.Graph | None) -> Vectors | None:
     """The user's vectors, without any of length zero, which have no direction."""
     if (source is None) == (graph is None):
         raise ValueError(
-            "KGE-LDA needs either a graph (--graph) or entity vectors (--entity-vectors)"
+            "This model needs either a graph (--graph) or entity vectors (--entity-vectors)"
             + (". With aliases alone, use ci-lda or corr-lda." if graph is None else ", not both.")
         )
     if source is None:

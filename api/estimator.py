@@ -221,7 +221,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
 
         Args:
             X: anything that `fit` takes.
-            links: for CeTe, links between the ids of new documents and of fitted ones.
+            links: for Joint and CeTe, links between the ids of new documents and of fitted ones.
             return_notes: also return the counts of skipped words and links.
         """
         if isinstance(X, Shards):
@@ -240,7 +240,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
 
     def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
         if links is not None:
-            raise ValueError(f"{type(self).__name__} takes no links. CeTe does.")
+            raise ValueError(f"{type(self).__name__} takes no links. Joint and CeTe do.")
         return self._state.spec, Data(corpus.counts), {}
 
     def _fold_in(self, spec: Spec, data: Data, neighbours: Any = None) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from topyro import limits
 from topyro.corpus import Corpus
-from topyro.entities import link_for_fit
+from topyro.entities import Linked, link_for_fit
 from topyro.estimator import TopicModel
 from topyro.inference.assemble import Spec
 from topyro.inference.cete import scheduled_rate
@@ -36,6 +36,11 @@ class LDA(TopicModel):
 
 class WithCommunities(TopicModel):
     """What the models of links share."""
+
+    def _n_communities(self, given: int | None, corpus: Corpus) -> int:
+        size = max(1, min(self.n_topics, len(corpus) // 20, 100)) if given is None else given
+        limits.check_count("n_communities", size, limits.MOST_COMMUNITIES)
+        return int(size)
 
     def _links(
         self, corpus: Corpus, size: int, earlier: State | None, bernoulli: bool = False
@@ -85,10 +90,7 @@ class CeTe(WithCommunities):
     def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
         limits.check_choice("link_model", self.link_model, "poisson", "bernoulli")
         limits.check_choice("embedding_step", self.embedding_step, "line-search", "schedule")
-        size = self.n_communities
-        if size is None:
-            size = max(1, min(self.n_topics, len(corpus) // 20, 100))
-        limits.check_count("n_communities", size, limits.MOST_COMMUNITIES)
+        size = self._n_communities(self.n_communities, corpus)
         bernoulli = self.link_model == "bernoulli"
         links = self._links(corpus, size, earlier, bernoulli)
         spec = super()._prepare(corpus, rng, earlier).spec
@@ -96,7 +98,7 @@ class CeTe(WithCommunities):
         rate = scheduled_rate(corpus.counts.sum(axis=1), self.n_topics)
         spec = replace(
             spec,
-            n_communities=int(size),
+            n_communities=size,
             bernoulli=bernoulli,
             embedding_rate=float(rate) if self.embedding_step == "schedule" else None,
         )
@@ -113,19 +115,13 @@ class CeTe(WithCommunities):
         return self._state.fitted.topic_embeddings
 
 
-@dataclass(repr=False, eq=False)
-class _WithEntities(LDA):
-    _: KW_ONLY
-    aliases: Any = None
-    graph: Any = None
+class WithMentions(TopicModel):
+    """What the models of entities share."""
 
-    def _variant(self) -> str:
-        return "b" if self.name == "corr-lda" else "a"
-
-    def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
-        spec, variant = super()._prepare(corpus, rng, earlier).spec, self._variant()
-        limits.check_choice("variant", variant, "a", "b")
-        linker, mentions, notes = link_for_fit(self, corpus, rng, earlier)
+    def _with_mentions(
+        self, prepared: Prepared, corpus: Corpus, linked: Linked, variant: str
+    ) -> Prepared:
+        linker, mentions, notes = linked
         counts, n_pairs = mentions.counts, 0
         if variant == "b":
             notes["mentions_without_words"] = int(
@@ -135,15 +131,15 @@ class _WithEntities(LDA):
         n_rows, n_entries = sum(corpus.shape) + counts.shape[1], corpus.counts.nnz + counts.nnz
         limits.check_memory(self.inference, self.n_topics, n_rows, n_entries, n_pairs)
         spec = _with_vectors(
-            replace(spec, variant=variant), linker.vectors.lookup(mentions.entities)[0]
+            replace(prepared.spec, variant=variant), linker.vectors.lookup(mentions.entities)[0]
         )
-        data = Data(corpus.counts, mentions=counts)
+        data, notes = replace(prepared.data, mentions=counts), prepared.notes | notes
         return Prepared(spec, data, notes, linker, mentions.entities, mentions.names)
 
     def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
         spec, data, notes = super()._new_documents(corpus, links)
-        linker = self._state.linker
-        assert linker is not None
+        if (linker := self._state.linker) is None:
+            return spec, data, notes
         data = replace(data, mentions=linker.mentions(corpus))
         return _with_vectors(spec, linker.vectors.values), data, notes
 
@@ -156,6 +152,22 @@ class _WithEntities(LDA):
     def topic_entity_(self) -> Any:
         """Topics × entities: each topic's expected mentions, as shares."""
         return self._state.fitted.topic_entity
+
+
+@dataclass(repr=False, eq=False)
+class _WithEntities(WithMentions, LDA):
+    _: KW_ONLY
+    aliases: Any = None
+    graph: Any = None
+
+    def _variant(self) -> str:
+        return "b" if self.name == "corr-lda" else "a"
+
+    def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
+        prepared, variant = super()._prepare(corpus, rng, earlier), self._variant()
+        limits.check_choice("variant", variant, "a", "b")
+        linked = link_for_fit(self, corpus, rng, earlier)
+        return self._with_mentions(prepared, corpus, linked, variant)
 
 
 def _with_vectors(spec: Spec, vectors: np.ndarray) -> Spec:

@@ -4,6 +4,7 @@ import numbers
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 MOST_TOPICS = 2_000  # the map of topics costs the square of their number
@@ -18,6 +19,15 @@ def check_count(name: str, value: Any, largest: float = float("inf")) -> None:
         raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if int(value) > largest:
         raise ValueError(f"{name} is {value:,}, but the limit is {largest:,}.")
+
+
+def check_between(name: str, value: Any, low: float, high: float) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.number)
+        or not low <= value <= high
+    ):
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, *choices: str) -> None:

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from topyro.inference.assemble import assemble
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.joint import JointMixture
 from topyro.inference.loop import History
 from topyro.inference.sites import DirichletSite
 from topyro.models import Prior
@@ -96,6 +97,8 @@ class Results:
     def alpha_(self) -> np.ndarray:
         """The concentration of the topic mixtures' Dirichlet prior, learned or given."""
         mixture = self._parts().mixture
+        if isinstance(mixture, JointMixture):
+            return np.asarray(mixture.profiles.alpha)
         site = mixture.topics if isinstance(mixture, CommunityMixture) else mixture.site
         if not isinstance(site, DirichletSite):
             raise AttributeError("This model's topic mixtures have no Dirichlet prior.")

@@ -21,6 +21,7 @@ from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
 from topyro.inference.assemble import Spec
 from topyro.inference.engines import Fit
 from topyro.inference.loop import History
+from topyro.joint import Joint
 from topyro.models import Prior, distributions
 from topyro.report import Fitted
 from topyro.state import Linker, State
@@ -33,7 +34,7 @@ _RECORDS = {
     c.__name__: c for c in (Aliases, Fit, Fitted, History, Linker, Prior, Spec, State, Vectors)
 }
 _MODELS: dict[str, Any] = {
-    c.__name__: c for c in (LDA, CeTe, KGELDA, CILDA, CorrLDA, TopicVec, LFLDA, DCSBM)
+    c.__name__: c for c in (LDA, CeTe, KGELDA, CILDA, CorrLDA, Joint, TopicVec, LFLDA, DCSBM)
 }
 # What a fit needed of these settings is in its state. Paths stay out, since files get shared.
 _INPUTS = ("graph", "aliases", "entity_vectors", "word_vectors", "optimiser", *PLACES)

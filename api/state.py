@@ -81,10 +81,11 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
         "doc_topic": parts.mixture.doc_topic(params, counts.docs),
         "topic_word": word_probabilities(parts.words, params),
     }
-    if not isinstance(parts.mixture, CommunityMixture):
+    mixture = getattr(parts.mixture, "communities", parts.mixture)
+    if not isinstance(mixture, CommunityMixture):
         return means
     return means | {
-        "community_topic": parts.mixture.topics.mean(params),
+        "community_topic": mixture.topics.mean(params),
         "doc_community": params["community.probs"],
     }
 

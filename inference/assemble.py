@@ -15,6 +15,7 @@ from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics, word_log_weights
 from topyro.inference.entities import Directions, KappaGrid, SphereTopics, kappa_statistic
 from topyro.inference.gradient_site import GradientSite, expectation, log_moments, mean_of
+from topyro.inference.joint import JointMixture, Profiles
 from topyro.inference.lda import DocumentMixture
 from topyro.inference.links import BernoulliLinks, GammaRates, Network, PointRates, PoissonLinks
 from topyro.inference.problem import Parts
@@ -29,9 +30,12 @@ from topyro.models import baselines, cete, cete_guide, kge_lda, kge_lda_guide, l
 from topyro.models.cete import cete_sites
 from topyro.models.distributions import OnGrid, UniformBall, VonMisesFisher
 from topyro.models.families import unwrapped
+from topyro.models.joint import STRENGTH, joint, joint_guide, joint_priors
 from topyro.models.kge_lda import entity_sites
 from topyro.models.lda import lda_sites
 from topyro.models.priors import ALPHA_START, BETA, Prior, Priors
+
+_JOINT_SETTINGS = ("n_communities", "link_weight", "strength")
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Spec:
 
     `n_communities` makes it CeTe, and `variant` makes it KGE-LDA, or without `entity_vectors`
     CI-LDA and Corr-LDA. `links_only` cuts CeTe down to DCSBM. `word_vectors` without communities
-    make it TopicVec, or with an `embedding_share` LF-LDA.
+    make it TopicVec, or with an `embedding_share` LF-LDA. A `link_weight` makes it Joint.
     """
 
     n_topics: int
@@ -56,8 +60,16 @@ class Spec:
     entity_vectors: np.ndarray | None = None
     embedding_share: float | None = None
     links_only: bool = False
+    link_weight: float | None = None
+    strength: float = STRENGTH
 
     def checked_priors(self) -> Priors:
+        if self.link_weight is not None:
+            assert self.n_communities is not None
+            dims = [
+                0 if v is None else v.shape[1] for v in (self.word_vectors, self.entity_vectors)
+            ]
+            return joint_priors(self.priors, self.n_words, self.n_topics, self.n_communities, *dims)
         if self.links_only:
             return Priors(self.priors, baselines.dcsbm_sites(self.n_topics))
         if self.n_communities is not None:
@@ -77,7 +89,10 @@ class Spec:
         """The NumPyro program and guide, as functions of a `Design` alone."""
         functions: tuple[Callable, Callable] = lda, lda_guide
         options: dict[str, Any] = {"n_topics": self.n_topics, "priors": self.priors}
-        if self.links_only:
+        if self.link_weight is not None:
+            functions = joint, joint_guide
+            options |= {name: getattr(self, name) for name in _JOINT_SETTINGS}
+        elif self.links_only:
             functions = baselines.dcsbm, baselines.dcsbm_guide
             options["n_communities"] = options.pop("n_topics")
         elif self.n_communities is not None:
@@ -99,14 +114,16 @@ def assemble(spec: Spec, n_docs: int, links: np.ndarray | None = None) -> Parts:
     priors = spec.checked_priors()
     words = _words(priors, spec)
     if spec.n_communities is not None:
-        own_topic = KnownProportions(np.eye(spec.n_topics)) if spec.links_only else None
         mixture = CommunityMixture(
             _proportions(priors, "community_weights"),
-            own_topic or _proportions(priors, "community_topic", "alpha"),
+            _community_topics(priors, spec),
             _links(priors, Network.of(np.zeros((0, 2)) if links is None else links, n_docs), spec),
             spec.n_communities,
         )
-        return jax.device_put(Parts(mixture, words))
+        if spec.link_weight is None:
+            return jax.device_put(Parts(mixture, words))
+        around = JointMixture(mixture, np.asarray(spec.link_weight, float))
+        return jax.device_put(Parts(around, words, _entities(priors, spec)))
     documents = DocumentMixture(_proportions(priors, "doc_topic", "alpha"))
     return jax.device_put(Parts(documents, words, _entities(priors, spec), spec.variant == "b"))
 
@@ -139,6 +156,16 @@ def _proportions(priors: Priors, name: str, hyperparameter: str | None = None) -
     if given is None and hyperparameter == "alpha":
         return DirichletSite(name, Concentration(ALPHA_START * ones, "alpha"))
     return DirichletSite(name, Concentration((BETA if given is None else given) * ones))
+
+
+def _community_topics(priors: Priors, spec: Spec) -> Site:
+    if spec.links_only:
+        return KnownProportions(np.eye(spec.n_topics))
+    if spec.link_weight is None:
+        return _proportions(priors, "community_topic", "alpha")
+    return Profiles(
+        priors.given["alpha"] * np.ones(spec.n_topics), np.asarray(spec.strength, float)
+    )
 
 
 def _concentration_moments(q: dist.Distribution) -> tuple[Array, Array]:

@@ -28,12 +28,14 @@ from topyro.models.distributions import (
     Pick,
     Pointers,
     RowsOf,
+    Step,
     VonMisesFisher,
 )
 from topyro.models.distributions.links import block_matrix, log_repeats
 from topyro.models.expectations import exact_kl, expected_log
 from topyro.models.families import unwrapped
-from topyro.models.special import column_sums, row_sums, safe_log, vmf_log_peak
+from topyro.models.joint import SMALLEST_LOG
+from topyro.models.special import column_sums, gammaln, row_sums, safe_log, vmf_log_peak
 
 Site = dict[str, Any]
 
@@ -126,7 +128,7 @@ class _Reading:
     def terms(self) -> dict[str, Array]:
         terms, counted = {}, set()
         for name, site in self.sites.items():
-            if name in counted:
+            if name in counted or isinstance(site["fn"], Step):  # summed out with its topic
                 continue
             if name in self.factors and self.factors[name]["infer"].get("optimal"):
                 children = [other for other in self.sites.values() if _selects(site, other)]
@@ -164,10 +166,31 @@ class _Reading:
             log_prior = type(prior)(prior.tokens, jnp.asarray(prior.doc)[mention]).log_prob(token)
             terms = q.probs * (safe_log(q.probs) - log_prior)
             return jax.ops.segment_sum(terms, mention, q.batch_shape[0], indices_are_sorted=True)
+        if isinstance(prior, Pick) and isinstance(q, dist.Dirichlet):
+            return self._kl_from_picked(q, prior)
         exact = exact_kl(q, site["fn"])
         if exact is None:
             return q.log_prob(site["value"]) - site["fn"].log_prob(site["value"])
         return exact
+
+    def _kl_from_picked(self, q: dist.Dirichlet, prior: Pick) -> Array:
+        """The mean KL from each component, under the factor of the site that picks one."""
+        flat_prior, table = dist.Dirichlet(jnp.ones(q.event_shape)), prior.components.concentration
+        constants = gammaln(table.sum(-1)) - gammaln(table).sum(-1) - gammaln(1.0 * table.shape[1])
+        densities = expected_log(q) @ (table - 1).T + constants  # type: ignore[operator]
+        return exact_kl(q, flat_prior) - row_sums(self.factor(prior.indices[0]).probs * densities)
+
+    def _selected(self, logits: Array, index: Array) -> Array:
+        """The rows of `logits` that `index` names, with what is latent in it summed out."""
+        name = self._name_of.get(id(index))
+        if name is not None and isinstance(step := self.sites[name]["fn"], Step):
+            walk, floored = step.walk, jnp.exp(jnp.maximum(logits, SMALLEST_LOG))
+            by_doc = jax.ops.segment_sum(
+                walk.probability[:, None] * floored, walk.source, walk.n_docs
+            )
+            return self._selected(jnp.log(by_doc)[walk.target], step.previous)
+        q = self.factor(index)
+        return q.probs @ logits if isinstance(q, dist.CategoricalProbs) else logits[index]
 
     def _observation(self, site: Site) -> Array:
         """E log p(value), summed over the Categorical factor that picks its component, if any."""
@@ -190,8 +213,7 @@ class _Reading:
             )
         logits = self._log_probs(prior.components)
         for index in prior.indices:
-            q = self.factor(index)
-            logits = q.probs @ logits if isinstance(q, dist.CategoricalProbs) else logits[index]
+            logits = self._selected(logits, index)
         for child in children:
             if not child["is_observed"]:
                 raise ValueError(

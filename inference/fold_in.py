@@ -13,6 +13,8 @@ from jax import Array
 from scipy import sparse
 
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.joint import JointMixture
+from topyro.inference.joint_fold_in import Around, by_interests, surroundings
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import EM_ALPHA
@@ -44,27 +46,41 @@ def fold_in(
     if isinstance(parts.mixture, CommunityMixture):
         link_field = _link_field(parts.mixture, params, neighbours, n_docs)
         first_field = _first_field(parts, params, documents, link_field, neighbours)
+    elif isinstance(parts.mixture, JointMixture):
+        link_field = _link_field(parts.mixture.communities, params, neighbours, n_docs)
+        around = surroundings(parts.mixture, params, neighbours, link_field)
     results = []
     for first in range(0, n_docs, BLOCK):
         rows = np.arange(first, min(first + BLOCK, n_docs))
         block = documents.batch(rows, BLOCK)
         if isinstance(parts.mixture, CommunityMixture):
-            padding = [(0, BLOCK - len(rows)), (0, 0)]
-            fields = [np.pad(field[rows], padding) for field in (first_field, link_field)]
+            fields = _padded((first_field, link_field), rows)
             result = _by_community(parts, shared, tables, block, *fields)
+        elif isinstance(parts.mixture, JointMixture):
+            counts, near = _first_counts(tables, block), Around(*_padded(around, rows))
+            result = by_interests(parts.mixture, shared, tables, block, counts, near)
         else:
             result = _by_document(parts, shared, tables, block)
         results.append(np.asarray(result)[: len(rows)])
     return np.concatenate(results)
 
 
-def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents) -> Array:
-    """Plain EM on the words from an even mixture, as in the seeded start, then the model's own."""
+def _padded(tables: tuple, rows: np.ndarray) -> list[np.ndarray]:
+    return [np.pad(table[rows], [(0, BLOCK - len(rows)), (0, 0)], "edge") for table in tables]
+
+
+def _first_counts(tables: Tables, block: Documents) -> Any:
+    """Plain EM on the words from an even mixture, as in the seeded start."""
     counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
-    words, pointers = Documents(block.words), None
+    words = Documents(block.words)
     for _ in range(EM_STEPS):
         docs = Weights(counts + EM_ALPHA)
         counts = words.expect(docs, tables, by_item=False, normaliser=False)[0].docs
+    return counts
+
+
+def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents) -> Array:
+    counts, pointers = _first_counts(tables, block), None
     if parts.pointers:
         assert block.mentions is not None
         block = Documents.of(block.words.by_doc, block.mentions.by_doc, pointers=True)

@@ -12,7 +12,7 @@ from topyro.inference.sites import Params, Site, put
 
 def per_document(name: str) -> bool:
     """Whether a parameter has a row for each document."""
-    return name.count(".") == 1 and name.startswith(("doc_topic.", "community."))
+    return name.count(".") == 1 and name.startswith(("doc_topic.", "doc_interests.", "community."))
 
 
 @register_dataclass

@@ -7,6 +7,9 @@ loose, as sampling does for Gibbs. Both stop for the last passes. The constants 
 held-out perplexity and coherence.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,17 +27,24 @@ NOISE = 1.0
 _SPARE_NOISE = 1 << 16  # each pass reads one table of noise from a new offset
 
 
-def plain_em(words: SparseCounts, start: Counts, rng: np.random.Generator) -> Counts:
+def plain_em(
+    words: SparseCounts,
+    start: Counts,
+    rng: np.random.Generator,
+    n_passes: int = PASSES,
+    one_pass: Callable[[Weights, Weights], tuple] | None = None,
+) -> Counts:
+    one_pass = one_pass or partial(expected_counts, words, normaliser=False)
     by_doc, by_word, _ = start
     smoothing = SMOOTHING * min(1.0, float(by_word.mean()))
     noise = jax.device_put(rng.standard_normal(by_word.size + _SPARE_NOISE, np.float32))
     before = by_doc, by_word
-    for done in range(PASSES):
-        momentum = MOMENTUM if 2 < done < PASSES - 2 else 0.0
-        shake = NOISE if done < PASSES - 8 else 0.0, noise, int(rng.integers(_SPARE_NOISE))
+    for done in range(n_passes):
+        momentum = MOMENTUM if 2 < done < n_passes - 2 else 0.0
+        shake = NOISE if done < n_passes - 8 else 0.0, noise, int(rng.integers(_SPARE_NOISE))
         weights = _weights((by_doc, by_word), before, smoothing, momentum, shake)
         before = by_doc, by_word
-        by_doc, by_word, _ = expected_counts(words, *weights, normaliser=False)
+        by_doc, by_word, _ = one_pass(*weights)
     return Counts(by_doc, by_word)
 
 

@@ -9,6 +9,7 @@ from jax import Array
 from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.joint import JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.lda import DocumentMixture
 from topyro.inference.pointers import pair_offsets, pointer_pass
@@ -39,7 +40,7 @@ class Tables(NamedTuple):
 class Parts:
     """Where the pass gets its weights: the models differ in nothing else."""
 
-    mixture: DocumentMixture | CommunityMixture
+    mixture: DocumentMixture | CommunityMixture | JointMixture
     words: Site
     entities: Site | None = None
     pointers: bool = field(default=False, metadata=STATIC)

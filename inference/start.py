@@ -17,7 +17,9 @@ from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
 from topyro.inference.clusters import beside_links, cluster, latent_space
-from topyro.inference.kernel import Weights, expected_counts, float_type
+from topyro.inference.joint import LAST_COUNTS, JointMixture
+from topyro.inference.joint_start import joint_clusters, joint_em
+from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
@@ -38,10 +40,14 @@ def seeded_start(
     if not words.by_doc.nnz:
         assert links is not None
         return _from_links(problem, n_communities, rng, links)
+    if isinstance(mixture := problem.parts.mixture, JointMixture):
+        topics, communities = joint_clusters(mixture, words, n_topics, rng, links)
+        counts = joint_em(mixture, words, _from_clusters(words, topics, n_topics), rng)
+        local = {"community.probs": _softened(communities, n_communities)}
+        return params_from_counts(problem, _in_prior_order(problem.parts, counts), local)
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
     # Topics answer to tokens, so a long document weighs more. Communities answer to documents.
-    shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
-    counts = Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
+    counts = _from_clusters(words, cluster(space, n_topics, rng, words.doc_totals), n_topics)
     if not n_communities:
         counts = _in_prior_order(problem.parts, plain_em(words, counts, rng))
         params = params_from_counts(problem, counts)
@@ -55,6 +61,11 @@ def seeded_start(
         params |= _reassign_unlinked(problem.parts, params, evidence)
         params = problem.maximise(params, problem.expect(params)[0])
     return params
+
+
+def _from_clusters(words: SparseCounts, labels: np.ndarray, n_topics: int) -> Counts:
+    shares = _softened(labels, n_topics)
+    return Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
 
 
 def _from_links(problem: Problem, size: int, rng: np.random.Generator, links: np.ndarray) -> Params:
@@ -146,7 +157,7 @@ def carried_over(earlier: Problem, params: Params, problem: Problem) -> Params:
     local = {name: value for name, value in params.items() if name == "community.probs"}
     fresh = params_from_counts(problem, counts, local)
     kept = [name for name in fresh if name in params and params[name].shape == fresh[name].shape]
-    return fresh | {name: params[name] for name in kept}
+    return fresh | {name: params[name] for name in kept if name != LAST_COUNTS}
 
 
 def with_pointers(problem: Problem, params: Params) -> Params:
@@ -171,6 +182,8 @@ def _settle(parts: Parts, local: Params, counts: Counts, n_updates: int) -> Para
 
     def update(_: Any, params: Params) -> Params:
         params = parts.update_topics(params, counts)
+        if isinstance(parts.mixture, JointMixture):
+            return parts.mixture.seeded(params, counts.docs)
         if isinstance(parts.mixture, CommunityMixture):
             return parts.mixture.update(params, parts.mixture.statistics(params, counts.docs, None))
         return parts.mixture.update_documents(params, counts.docs, None)
@@ -189,9 +202,8 @@ def _settle(parts: Parts, local: Params, counts: Counts, n_updates: int) -> Para
 
 
 def _n_communities(parts: Parts) -> int:
-    if not isinstance(parts.mixture, CommunityMixture):
-        return 0
-    return parts.mixture.n_communities
+    mixture = getattr(parts.mixture, "communities", parts.mixture)
+    return mixture.n_communities if isinstance(mixture, CommunityMixture) else 0
 
 
 def _softened(labels: np.ndarray, size: int) -> np.ndarray:

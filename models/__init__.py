@@ -12,6 +12,7 @@ from topyro.models.distributions import (
     UniformBall,
     VonMisesFisher,
 )
+from topyro.models.joint import joint, joint_guide
 from topyro.models.kge_lda import kge_lda, kge_lda_guide
 from topyro.models.lda import lda, lda_guide, topic_assignments
 from topyro.models.priors import Prior
@@ -32,6 +33,8 @@ __all__ = [
     "dcsbm",
     "dcsbm_guide",
     "embedded_topics",
+    "joint",
+    "joint_guide",
     "kge_lda",
     "kge_lda_guide",
     "lda",

@@ -59,10 +59,7 @@ def kge_lda_guide(
 
     with plate("topics", n_topics):
         if design.entity_dim:
-            diagonal = jnp.full((n_topics, design.entity_dim), design.entity_dim**-0.5)
-            q.factor("topic_direction", VonMisesFisher(diagonal, 1.0))
-            grid = Priors(None, q.sites).prior("kappa").distribution.values
-            q.factor("kappa", OnGrid(grid, jnp.zeros((n_topics, len(grid)))))
+            sphere_factors(q, design.entity_dim, n_topics)
         else:
             q.factor("topic_entity", Dirichlet(jnp.ones((n_topics, mentions.n_items))))
     with mentions.plate("mentions"):
@@ -73,6 +70,13 @@ def kge_lda_guide(
                 raise ValueError("Variant (b) needs Design.from_counts(..., pointers=True).")
             probs = param("pointer.probs", jnp.ones(pairs.n_rows), constraint=constraints.positive)
             sample("pointer", Pointers(probs[pairs.row], pairs, len(mentions.doc)))
+
+
+def sphere_factors(q: Priors, dim: int, n_topics: int) -> None:
+    """In a guide's plate of topics: q(μ) q(κ)."""
+    q.factor("topic_direction", VonMisesFisher(jnp.full((n_topics, dim), dim**-0.5), 1.0))
+    grid = Priors(None, q.sites).prior("kappa").distribution.values
+    q.factor("kappa", OnGrid(grid, jnp.zeros((n_topics, len(grid)))))
 
 
 def entity_sites(n_entities: int, dim: int, n_topics: int) -> dict[str, tuple]:

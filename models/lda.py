@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
+from jax import Array
 from numpyro import param, plate, sample
 from numpyro.distributions import Categorical, Dirichlet
 
@@ -41,14 +42,14 @@ def lda_guide(design: Design, n_topics: int, priors: Mapping[str, Any] | None = 
         topic_assignments("word_topic", design.words, n_topics)
 
 
-def topic_assignments(name: str, tokens: Tokens, n_topics: int) -> None:
+def topic_assignments(name: str, tokens: Tokens, n_topics: int) -> Array:
     """In a guide: a Categorical for each token, shared by the repeats of a word in a document.
 
     `MeanFieldELBO` sets a site marked "optimal" to its optimum, and never stores its `probs`.
     """
     start = jnp.full((tokens.n_rows, n_topics), 1 / n_topics)
     probs = param(f"{name}.probs", start, constraint=PROBABILITIES)
-    sample(name, Pick(Categorical(probs), tokens.row), infer={"optimal": True})
+    return sample(name, Pick(Categorical(probs), tokens.row), infer={"optimal": True})
 
 
 def lda_sites(n_docs: int, n_words: int, n_topics: int) -> dict[str, tuple]:

@@ -8,13 +8,24 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+REAL_DATA = os.environ.get("TOPYRO_DATA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads(tmp_path_factory):
+    """Nothing is downloaded while TOPYRO_DATA is set, here or in a subprocess."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOPYRO_DATA", REAL_DATA or str(tmp_path_factory.mktemp("no-data")))
+        patch.setenv("TOPYRO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
 
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real data sets. A test that asks for it is skipped without TOPYRO_DATA."""
-    if not os.environ.get("TOPYRO_DATA"):
+    if not REAL_DATA:
         pytest.skip("TOPYRO_DATA is not set")
-    return Path(os.environ["TOPYRO_DATA"])
+    return Path(REAL_DATA)
 
 
 @pytest.fixture

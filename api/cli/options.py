@@ -9,15 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-MODELS = ("auto", "lda", "cete", "kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda")
+MODELS = ("auto", "lda", "cete", "kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda", "joint")
 _NEEDS = {  # options that only some models take
-    "links": ("cete",),
-    "communities": ("cete",),
-    "word_vectors": ("cete",),
-    "beta": ("lda", "kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda"),
-    "graph": ("kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda"),
-    "aliases": ("kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda"),
-    "entity_vectors": ("kge-lda-a", "kge-lda-b"),
+    "links": ("cete", "joint"),
+    "communities": ("cete", "joint"),
+    "word_vectors": ("cete", "joint"),
+    "beta": ("lda", "kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda", "joint"),
+    "graph": ("kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda", "joint"),
+    "aliases": ("kge-lda-a", "kge-lda-b", "ci-lda", "corr-lda", "joint"),
+    "entity_vectors": ("kge-lda-a", "kge-lda-b", "joint"),
 }
 
 
@@ -63,13 +63,8 @@ class Setup(Reading):
             raise ValueError(f"--model must be one of {', '.join(MODELS)}, not {self.model!r}.")
         if name == "auto":
             has_entities = self.graph or self.entity_vectors or self.aliases
-            name = (
-                "cete"
-                if self.links or self.word_vectors
-                else "kge-lda-a"
-                if has_entities
-                else "lda"
-            )
+            name = "kge-lda-a" if has_entities else "lda"
+            name = "joint" if self.links or self.word_vectors else name
         for option, models in _NEEDS.items():
             if getattr(self, option) is not None and name not in models:
                 flag = "--" + option.replace("_", "-")
@@ -118,6 +113,11 @@ class Setup(Reading):
             settings["graph"] = self.graph and kg.Graph.read(self.graph, encoding=self.encoding)
             if self.aliases and self.aliases.lower() != "wordnet":
                 settings["aliases"] = Aliases.read(self.aliases, encoding=self.encoding)
+        if name == "joint":
+            from topyro.joint import Joint
+
+            vectors = {"word_vectors": self.word_vectors, "entity_vectors": self.entity_vectors}
+            return Joint(n_communities=self.communities, **vectors, **settings)  # type: ignore[arg-type]
         if name.startswith("kge-lda"):
             return estimators.KGELDA(
                 variant=name[-1], entity_vectors=self.entity_vectors, **settings

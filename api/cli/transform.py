@@ -21,7 +21,8 @@ def transform(
     out: Annotated[Path, typer.Option(help="The CSV file of documents × topics.")],
     options: Reading,
     links: Annotated[
-        Path | None, typer.Option(help="For CeTe: links from new documents to fitted ones.")
+        Path | None,
+        typer.Option(help="For Joint and CeTe: links from new documents to fitted ones."),
     ] = None,
 ) -> None:
     """Give new documents their mixtures of a fitted model's topics."""

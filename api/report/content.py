@@ -12,6 +12,7 @@ from topyro.report.fitted import Fitted
 TITLES = {
     "lda": "LDA",
     "cete": "CeTe",
+    "joint": "Joint",
     "kge-lda-a": "KGE-LDA(a)",
     "kge-lda-b": "KGE-LDA(b)",
     "ci-lda": "CI-LDA",

@@ -87,7 +87,7 @@ class Communities:
 def communities(fitted: Fitted) -> Communities:
     """Sizes of the communities, and the links within and between them."""
     if fitted.doc_community is None or fitted.community_topic is None:
-        raise ValueError("This model has no communities. Fit CeTe to a corpus with links.")
+        raise ValueError("This model has no communities. Fit Joint or CeTe to a corpus with links.")
     n = len(fitted.community_topic)
     members = fitted.doc_community.argmax(axis=1)
     sizes = np.bincount(members, minlength=n)

@@ -5,6 +5,7 @@ from topyro.models.distributions.joined import EitherOf, RowsOf
 from topyro.models.distributions.links import BlockLinks
 from topyro.models.distributions.simplex import LogisticNormal, StickBreaking
 from topyro.models.distributions.sphere import UniformBall, VonMisesFisher
+from topyro.models.distributions.walk import Step, Walk
 
 __all__ = [
     "BlockLinks",
@@ -14,8 +15,10 @@ __all__ = [
     "Pick",
     "Pointers",
     "RowsOf",
+    "Step",
     "StickBreaking",
     "TokenOfDocument",
     "UniformBall",
     "VonMisesFisher",
+    "Walk",
 ]

@@ -1,0 +1,108 @@
+"""Joint's topics for new documents, which borrow from fitted neighbours and lend them nothing."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from topyro.inference.joint import (
+    INTERESTS,
+    JointMixture,
+    evidence,
+    interest_weights,
+    mean_interests,
+    step,
+)
+from topyro.inference.kernel import Weights, float_type
+from topyro.inference.problem import Documents, Tables
+from topyro.inference.sites import Params
+from topyro.models.special import row_sums
+
+STEPS = 30
+
+
+class Around(NamedTuple):
+    """For each new document, what its walks find among the fitted ones."""
+
+    own_share: Any  # the chance that a walk stays at home
+    weights: Any  # the rest of L L G
+    means: Any  # the rest of L L E[ψ]
+    fitted: Any  # the interests of a document that was fitted, and otherwise zeros
+    link_field: Any
+
+
+def surroundings(
+    mixture: JointMixture, params: Params, neighbours: Any, link_field: np.ndarray
+) -> Around:
+    n_docs, n_topics = len(link_field), params[INTERESTS].shape[1]
+    zeros = np.zeros((n_docs, n_topics), float_type())
+    if neighbours is None:
+        return Around(np.ones((n_docs, 1), zeros.dtype), zeros, zeros, zeros, link_field)
+    degree = neighbours.links.sum(axis=1)
+    average = sparse.diags_array(1 / np.maximum(degree, 1)) @ neighbours.links
+    tables = (
+        np.where(degree > 0, (1 - float(mixture.link_weight)) ** 2, 1.0)[:, None],
+        *(average @ np.asarray(table) for table in _offered(mixture, params)),
+        params[INTERESTS][neighbours.fitted_row] * (neighbours.fitted_row >= 0)[:, None],
+        link_field,
+    )
+    return Around(*(table.astype(zeros.dtype) for table in tables))
+
+
+@jax.jit
+def _offered(mixture: JointMixture, params: Params) -> list[Array]:
+    """By way of a neighbour: staying and then moving there, or moving there and stepping on."""
+    network, weight = mixture.links.network, mixture.link_weight
+    tables = interest_weights(params), mean_interests(params)
+    return [weight * ((1 - weight) * table + step(network, weight, table)) for table in tables]
+
+
+def by_interests(
+    mixture: JointMixture,
+    params: Params,
+    tables: Tables,
+    block: Documents,
+    counts: Array,
+    around: Around,
+) -> Array:
+    """E[θ] for a block of documents, from a first guess at their topic counts."""
+    own, docs = _first(mixture, params, counts, around)
+    for _ in range(STEPS):
+        counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
+        own, docs = _update(mixture, params | own, counts / docs.scaled, around)
+    return _doc_topic(mixture, params | own, counts, around)
+
+
+@jax.jit
+def _first(mixture: JointMixture, params: Params, counts: Array, around: Around) -> tuple:
+    counts = around.own_share * counts
+    fit = counts @ jnp.log(mixture.profiles.mean(params)).T
+    logits = mixture.communities.weights.moments(params) + around.link_field + fit
+    return _with(mixture, params, logits, counts, around)
+
+
+@jax.jit
+def _update(mixture: JointMixture, params: Params, ratio: Array, around: Around) -> tuple:
+    logits = mixture.communities.log_memberships(params, evidence(params), around.link_field)
+    return _with(
+        mixture, params, logits, around.own_share * interest_weights(params) * ratio, around
+    )
+
+
+def _with(
+    mixture: JointMixture, params: Params, logits: Array, counts: Array, around: Around
+) -> tuple[Params, Weights]:
+    memberships = {"community.probs": jax.nn.softmax(logits)}
+    interests = mixture.with_interests(params | memberships, counts)[INTERESTS]
+    own = memberships | {INTERESTS: jnp.where(around.fitted > 0, around.fitted, interests)}
+    return own, Weights(around.own_share * interest_weights(own) + around.weights)
+
+
+@jax.jit
+def _doc_topic(mixture: JointMixture, params: Params, counts: Array, around: Around) -> Array:
+    informed = (row_sums(counts) > 0) | around.link_field.any(axis=1)
+    means = around.own_share * mean_interests(params) + around.means
+    return mixture.or_prior(params, means, informed)

@@ -1,0 +1,92 @@
+"""Where a fit of Joint starts, and how far it trusts the links."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import roc_auc_score
+
+from topyro.inference.clusters import beside_links, cluster, latent_space, unit
+from topyro.inference.joint import JointMixture, borrowed, lent
+from topyro.inference.kernel import SparseCounts, Weights, expected_counts
+from topyro.inference.plain_em import plain_em
+from topyro.inference.problem import Counts
+from topyro.models.joint import LINK_WEIGHT
+from topyro.models.special import row_sums
+
+EM_PASSES = 20
+WORTH_OF_NEIGHBOURS = 10  # in tokens, so that only short documents are clustered by them
+JUDGED_LINKS = 10_000
+AGREEMENT = (0.05, 0.3)  # below the first, links count for nothing; above the second, in full
+
+
+def link_agreement(counts: Any, links: np.ndarray, rng: np.random.Generator) -> float:
+    """How much more alike linked documents are than the same documents paired at random.
+
+    This is Somers' D of their TF-IDF cosines: 0 for random links, and 1 at most. Links that have
+    no words to be judged by are trusted.
+    """
+    has_words = np.diff(counts.indptr) > 0
+    ends = rng.permutation(links[has_words[links].all(axis=1)])[:JUDGED_LINKS]
+    ends = rng.permuted(ends, axis=1)
+    others = np.roll(ends[:, 1], 1)
+    apart = others != ends[:, 0]
+    if np.sum(apart) < 2:
+        return 1.0
+    rows, places = np.unique([*ends.T, others], return_inverse=True)
+    vectors = TfidfTransformer(sublinear_tf=True).fit(counts).transform(counts[rows])
+    own, linked, random = (vectors[at] for at in places.reshape(3, -1))
+    real, fake = (np.ravel(own.multiply(other).sum(axis=1)) for other in (linked, random))
+    cosines = np.concatenate([real, fake[apart]])
+    return float(2 * roc_auc_score(np.arange(len(cosines)) < len(real), cosines) - 1)
+
+
+def trusted_link_weight(agreement: float) -> float:
+    return float(np.interp(agreement, AGREEMENT, (0.0, LINK_WEIGHT)))
+
+
+def joint_clusters(
+    mixture: JointMixture,
+    words: SparseCounts,
+    n_topics: int,
+    rng: np.random.Generator,
+    links: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's first topic and community. Topics follow its words, communities its walk."""
+    size = mixture.communities.n_communities
+    own = latent_space(words.by_doc, max(n_topics, size), rng)
+    around = unit(np.asarray(_borrowed(mixture.links.network, mixture.link_weight, own)))
+    lengths = words.doc_totals[:, None].astype(own.dtype)
+    space = unit(lengths * own + WORTH_OF_NEIGHBOURS * around)
+    topics = cluster(space, n_topics, rng, words.doc_totals)
+    if mixture.link_weight > LINK_WEIGHT / 2:
+        around = beside_links(around, links, size, rng)
+    return topics, cluster(around, size, rng)
+
+
+def joint_em(
+    mixture: JointMixture, words: SparseCounts, start: Counts, rng: np.random.Generator
+) -> Counts:
+    """Plain EM with walks half as long as the model's, which keeps the topics as sharp as LDA's."""
+    one_pass = partial(_borrowing_pass, mixture.links.network, mixture.link_weight / 2, words)
+    return plain_em(words, start, rng, EM_PASSES, one_pass)
+
+
+def _borrowing_pass(
+    network: Any, link_weight: Array, words: SparseCounts, docs: Weights, table: Weights
+) -> tuple:
+    interests, mixtures = _mixtures(network, link_weight, docs.scaled)
+    by_doc, by_word, _ = expected_counts(words, Weights(mixtures), table, normaliser=False)
+    return _lent(network, link_weight, interests, by_doc), by_word, None
+
+
+@jax.jit
+def _mixtures(network: Any, link_weight: Array, weights: Array) -> tuple[Array, Array]:
+    interests = weights / row_sums(weights)[:, None]
+    return interests, borrowed(network, link_weight, interests)
+
+
+_borrowed, _lent = jax.jit(borrowed), jax.jit(lent)
