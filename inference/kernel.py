@@ -15,10 +15,13 @@ import numpy as np
 from jax import Array, lax
 from scipy import sparse
 
+from topyro.inference.gibbs_lanes import LANES, prefetch
 from topyro.inference.threads import n_threads, over_rows
 
 _JAX_CHUNK = 1 << 15  # non-zeros at a time, which bounds memory
 _ENTRIES_PER_THREAD = 30_000  # below this a thread costs more than it saves
+_AHEAD = 8  # entries between asking memory for a row and using it
+_ROW_COST = 4  # in entries: a vocabulary ends in many short rows
 
 
 def float_type() -> np.dtype:
@@ -124,7 +127,8 @@ def _numba_pass(
     totals, sums = _aligned_like(own), np.empty_like(counts.data)
     arrays = counts.indptr, counts.indices, counts.data, own, other, totals, sums
     n_parts = max(1, min(n_threads(), counts.nnz // _ENTRIES_PER_THREAD))
-    over_rows(lambda first, stop: _sum_rows(first, stop, *arrays), counts.indptr, n_parts)
+    work = counts.indptr + _ROW_COST * np.arange(len(counts.indptr))
+    over_rows(lambda first, stop: _sum_rows(first, stop, *arrays), work, n_parts)
     return totals, sums
 
 
@@ -156,6 +160,7 @@ def _sum_rows(
             c, d = unsigned(min(n + 2, last)), unsigned(min(n + 3, last))
             wa, wb = unsigned(columns[a]), unsigned(columns[b])
             wc, wd = unsigned(columns[c]), unsigned(columns[d])
+            _fetch_two(other, columns, n + _AHEAD)
             sa = sb = sc = sd = zero
             for k in range(n_topics):
                 weight = own[row, k]
@@ -164,6 +169,7 @@ def _sum_rows(
                 sc += weight * other[wc, k]
                 sd += weight * other[wd, k]
             sums[a], sums[b], sums[c], sums[d] = sa, sb, sc, sd
+            _fetch_two(other, columns, n + _AHEAD + 2)
             ra, rb = counts[a] / sa, counts[b] / sb if b > a else zero
             rc, rd = counts[c] / sc if c > b else zero, counts[d] / sd if d > c else zero
             for k in range(n_topics):
@@ -172,3 +178,13 @@ def _sum_rows(
                 )
         for k in range(n_topics):
             totals[row, k] *= own[row, k]
+
+
+@numba.njit(inline="always")
+def _fetch_two(table: np.ndarray, columns: np.ndarray, entry: int) -> None:
+    """The pass waits mostly for memory, whose rows come in an order that no processor foresees."""
+    last, unsigned = len(columns) - 1, np.uint32
+    a, b = columns[unsigned(min(entry, last))], columns[unsigned(min(entry + 1, last))]
+    for k in range(0, table.shape[1], LANES):
+        prefetch(table, unsigned(a), k)
+        prefetch(table, unsigned(b), k)
