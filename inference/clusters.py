@@ -74,11 +74,19 @@ def _leading_components(
 
 
 def cluster(
-    points: np.ndarray, n_clusters: int, rng: np.random.Generator, weights: np.ndarray | None = None
+    points: np.ndarray,
+    n_clusters: int,
+    rng: np.random.Generator,
+    weights: np.ndarray | None = None,
+    rough: bool = False,
 ) -> np.ndarray:
-    """A k-means label for each point. With too few distinct points, some labels go unused."""
+    """A k-means label for each point. With too few distinct points, some labels go unused.
+
+    `rough` starts from random points and stops early, since k-means++ is slow for many clusters.
+    """
     n_points = len(points) if weights is None else np.count_nonzero(weights)
-    means = KMeans(min(n_clusters, n_points), max_iter=30, random_state=rng.integers(2**31))
+    effort = {"init": "random", "n_init": 1, "max_iter": 10} if rough else {"max_iter": 30}
+    means = KMeans(min(n_clusters, n_points), **effort, random_state=rng.integers(2**31))
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return means.fit_predict(points, sample_weight=weights)
