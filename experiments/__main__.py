@@ -10,6 +10,7 @@ from topyro.experiments.network_map import topic_map
 from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
 from topyro.experiments.newsgroups import entities, speed
 from topyro.experiments.pipeline import agreement, pipeline
+from topyro.experiments.race import race
 from topyro.experiments.scale import scale
 from topyro.experiments.study import study, study_times
 
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     speed,
+    race,
     entities,
     study,
     study_times,
