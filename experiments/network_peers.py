@@ -1,11 +1,11 @@
 """The two baselines of CeTe's paper that come from other libraries. They need the `peers` extra."""
 
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from topyro.corpus import Corpus
+from topyro.experiments.peers import require
 
 # Chosen on SciPy's docstrings, by `peer-settings`. Both libraries' defaults score far worse there.
 DOC2VEC: dict[str, Any] = {"dm": 0, "epochs": 40}
@@ -16,7 +16,7 @@ RTM_MOST_WORK = 7e9  # tokens × topics × passes, so that a fit ends within abo
 
 def doc2vec(corpus: Corpus, dim: int, seed: int, settings: dict = DOC2VEC) -> np.ndarray:
     """gensim's paragraph vectors, at unit length. One worker makes them repeatable."""
-    module = _peer("gensim.models.doc2vec")
+    module = require("gensim.models.doc2vec")
     tagged = [module.TaggedDocument(words, [row]) for row, words in enumerate(word_lists(corpus))]
     model = module.Doc2Vec(tagged, vector_size=dim, min_count=1, workers=1, seed=seed, **settings)
     return model.dv.get_normed_vectors()
@@ -29,7 +29,7 @@ def rtm(
     assert corpus.links is not None
     if steps is None:
         steps = single_passes(int(RTM_MOST_WORK / n_topics / corpus.counts.sum()))
-    model = _peer("topica").RTM(n_topics, seed=seed, **settings)
+    model = require("topica").RTM(n_topics, seed=seed, **settings)
     return model.fit(word_lists(corpus), corpus.links.tolist(), progress=False, **steps).phi_bar
 
 
@@ -43,10 +43,3 @@ def word_lists(corpus: Corpus) -> list[list[str]]:
     words = np.array(corpus.vocabulary, dtype=object)
     documents = np.split(corpus.word_columns(), corpus.stream.offsets[1:-1])
     return [words[columns[columns >= 0]].tolist() for columns in documents]
-
-
-def _peer(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f'This baseline needs {module}: pip install ".[peers]"') from error

@@ -133,7 +133,9 @@ def network_speed(names: list[str]) -> None:
         command = "fit", folder / "docs.jsonl.gz", "--links", folder / "links.tsv.gz"
         with tempfile.TemporaryDirectory() as cache:
             for run in ("first run", "compiled code cached"):
-                figures = time_command(*command, "--topics", n_topics, cache=cache)
+                figures = time_command(
+                    *command, "--model", "cete", "--topics", n_topics, cache=cache
+                )
                 rows.append((f"{name}, `topyro fit`, {run}", figures))
         seconds = [timed(CeTe(n_topics).fit, data.corpus)[1] for _ in range(2)]
         rows.append((f"{name}, warm fit", {"seconds": seconds[1]}))
