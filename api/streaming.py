@@ -16,13 +16,13 @@ from topyro.inference import engines
 from topyro.inference.cete import scheduled_rate
 from topyro.inference.engines import Data, Fit, Options
 from topyro.inference.lda import per_document
-from topyro.inference.problem import Counts, Parts, Problem
+from topyro.inference.newcomers import MEMBERS
+from topyro.inference.problem import Problem
 from topyro.inference.sharded import ShardedProblem, Source, fit_sharded
-from topyro.inference.sharded.steps import COUNTS
 from topyro.inference.sites import Params
 from topyro.inference.start import with_pointers
 from topyro.models.design import unigram_of
-from topyro.state import Prepared, State, _means, as_rows, fingerprints
+from topyro.state import Prepared, State, as_rows, fingerprints
 
 SAMPLE_DOCUMENTS = 50_000
 SAMPLE_TOKENS = 10_000_000
@@ -132,21 +132,20 @@ def _source(shards: Shards, prepared: Prepared, mentions: Callable[[int], Any]) 
 def _on_disk(problem: ShardedProblem, fit: Fit) -> tuple[Fit, dict[str, Any]]:
     """The fit, and the results that the sample cannot give. Rows are written shard by shard."""
     counts, *_ = problem.expect(fit.params, advance=False)[0]
+    problem.doc_topic(fit.params)
     spill = Spill(problem.source.folder)
-    for number, own in enumerate(problem.rows(fit.params, COUNTS)):
-        by_doc = own.pop(COUNTS)
-        for name, table in (own | _doc_means(problem.parts, fit.params | own, by_doc)).items():
+    for number, own in enumerate(problem.rows(fit.params, "doc_topic")):
+        shares = {"doc_topic": own.pop("doc_topic")}
+        shares |= {"doc_community": own[MEMBERS]} if MEMBERS in own else {}
+        for name, table in own.items():
             spill.put(name, number, table)
+        for name, table in shares.items():
+            spill.put(name, number, as_rows(table).astype(np.float32))
     tables = spill.mapped_tables()
     params = {name: tables.pop(name, np.asarray(value)) for name, value in fit.params.items()}
     if counts.entities is not None:
         tables["topic_entity"] = as_rows(counts.entities.T)
     return replace(fit, params=params), tables
-
-
-def _doc_means(parts: Parts, params: Params, by_doc: np.ndarray) -> dict[str, np.ndarray]:
-    means = _means(parts, params, Counts(by_doc, None))
-    return {n: as_rows(m).astype(np.float32) for n, m in means.items() if n.startswith("doc_")}
 
 
 def _of(fit: Fit, rows: np.ndarray, on_sample: Problem) -> Fit:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import typer
+from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
 import topyro
-from topyro.evaluation import match_topics
+from topyro.evaluation import match_topics, top_words
 from topyro.experiments.measure import markdown, time_command, timed
 from topyro.experiments.planted import Planted
 from topyro.experiments.tables import QUICK_NOTE
@@ -22,7 +23,6 @@ BASE = Planted(documents=40_000, links=200_000, topics=20, communities=20)
 SHARED = Planted(documents=200_000, links=1_000_000, topics=100, communities=100)
 LARGE = Planted(documents=1_000_000, links=5_000_000, topics=100, communities=100)
 TINY = Planted(600, 3000, topics=4, communities=4, words=300, length=50, dim=10, shard_size=300)
-RECOVERED = 0.1  # Hellinger distance; two planted topics are about 0.9 apart
 PASSES = 6
 
 
@@ -60,7 +60,7 @@ def scale(
 def _by_command(planted: Planted, quick: bool, *options: Any) -> tuple[Any, dict[str, float]]:
     """`topyro fit` in a new process, with all its output. It is given the planted word vectors."""
     folder = planted.folder(quick)
-    sizes = "--topics", planted.topics, "--communities", planted.communities
+    sizes = "--model", "cete", "--topics", planted.topics, "--communities", planted.communities
     given = folder / "shards", "--word-vectors", folder / "vectors.txt", *sizes, *options
     with tempfile.TemporaryDirectory(dir=folder) as out:
         before = os.times()
@@ -83,12 +83,19 @@ def _growth(corpora: dict[str, Planted], quick: bool) -> pd.DataFrame:
 
 def _large(corpora: dict[str, Planted], quick: bool) -> pd.DataFrame:
     model, figures = _by_command(planted := corpora["large"], quick)
-    distances = match_topics(planted.topic_word(), model.topic_word_)[1]
+    truth = planted.topic_word()
+    order, distances = match_topics(truth, model.topic_word_)
+    # Within half the distance between the closest two, no other planted topic can be nearer.
+    closest = pdist(np.sqrt(truth / 2)).min()
+    tops = (top_words(table, model.vocabulary_) for table in (truth, model.topic_word_[order]))
+    shared = [len(set(ours) & set(theirs)) for ours, theirs in zip(*tops, strict=True)]
     found = model.doc_community_.argmax(axis=1)
     figures |= {
         "iterations": len(model.elbo_),
         "smallest rise of the ELBO": np.diff(model.elbo_).min(),
-        "topics recovered": np.sum(distances < RECOVERED),
+        "topics recovered": np.sum(distances < closest / 2),
+        "top ten words found, mean": np.mean(shared),
+        "Hellinger between the closest planted topics": closest,
         "median Hellinger": np.median(distances),
         "largest Hellinger": distances.max(),
         "ARI of communities": adjusted_rand_score(planted.members(), found),

@@ -223,10 +223,6 @@ class CommunityMixture:
         step = halve_until_gain(self.gain(params, move, rows), jnp.ones(()))
         return self.moved(params, move, step)
 
-    def linked_rows(self, params: Params) -> Memberships:
-        """All that a document reads of the others."""
-        return _memberships(params)
-
     def propose(self, params: Params, counts: DocCounts, rows: Array | None) -> Move:
         memberships = _memberships(params)
         link_field = take(self.links.field(params, memberships), rows)

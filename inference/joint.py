@@ -185,10 +185,13 @@ class JointMixture:
         prior = params["community.probs"] @ self.profiles.concentration(params)
         return params | {INTERESTS: prior + lent_counts}
 
-    def update_documents(self, params: Params, counts: DocCounts, rows: Array | None) -> Params:
+    def update_interests(self, params: Params, counts: DocCounts, rows: Array | None) -> Params:
         counts = put(params[LAST_COUNTS], rows, counts)
         given = lent(self.links.network, self.link_weight, interest_weights(params), counts)
-        params = self.with_interests(params | {LAST_COUNTS: counts}, given)
+        return self.with_interests(params | {LAST_COUNTS: counts}, given)
+
+    def update_documents(self, params: Params, counts: DocCounts, rows: Array | None) -> Params:
+        params = self.update_interests(params, counts, rows)
         return self.communities.update_documents(params, take(evidence(params), rows), rows)
 
     def update_prior(self, params: Params) -> Params:

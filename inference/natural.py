@@ -12,12 +12,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import CommunityMixture
 from topyro.inference.kernel import Weights
 from topyro.inference.lda import per_document
 from topyro.inference.loop import Keep, Steps
 from topyro.inference.minibatches import partition
-from topyro.inference.newcomers import first_rows, first_table
+from topyro.inference.newcomers import communities_of, first_rows, first_table
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import with_pointers
@@ -80,7 +79,7 @@ def learn_from_batch(problem: Problem, params: Params, n_seen: int) -> tuple[Par
     """
     parts, documents = problem.parts, problem.documents
     state = {name: value for name, value in traced(params).items() if not per_document(name)}
-    state |= first_rows(parts, state, documents, first_table(parts, state))[0]
+    state |= first_rows(parts, state, documents, first_table(parts, state)).own
     pointers = with_pointers(problem, {}).get(POINTERS)
     docs, tables = _weights(parts, state, None)
     for _ in range(LOCAL_STEPS):
@@ -90,7 +89,7 @@ def learn_from_batch(problem: Problem, params: Params, n_seen: int) -> tuple[Par
     counts, elbo = problem.expect(state | own)
     share = documents.words.shape[0] / n_seen
     target = _scaled_update(parts, state, counts, 1 / share)
-    if isinstance(parts.mixture, CommunityMixture) and not len(parts.mixture.links.network.source):
+    if (communities := communities_of(parts)) and not len(communities.links.network.source):
         target |= {name: state[name] for name in state if name.startswith("block_rates.")}
     return _towards(state, target, share**DECAY) | own, elbo
 

@@ -1,6 +1,6 @@
 """A first place for documents that a fit has not seen, from their words alone."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import EM_ALPHA, SMOOTHING
@@ -16,6 +17,23 @@ from topyro.inference.sites import DirichletSite, Params
 from topyro.inference.start import community_word_logs
 
 EM_STEPS = 12
+MEMBERS = "community.probs"
+
+
+class Placed(NamedTuple):
+    own: Params  # the documents' parameters
+    evidence: Any  # documents × communities: log likelihoods, in a model that has communities
+    by_word: Any  # expected counts, where plain EM gave them
+
+
+def communities_of(parts: Parts) -> Any:
+    """The model's `CommunityMixture`, or None."""
+    mixture = getattr(parts.mixture, "communities", parts.mixture)
+    return mixture if isinstance(mixture, CommunityMixture) else None
+
+
+def own_rows(params: Params) -> Params:
+    return {name: value for name, value in params.items() if per_document(name)}
 
 
 @jax.jit
@@ -30,27 +48,31 @@ def first_table(parts: Parts, params: Params) -> Array:
     return (smoothed / smoothed.sum(1, keepdims=True)).T
 
 
-def first_rows(
-    parts: Parts, params: Params, documents: Documents, table: Array
-) -> tuple[Params, Any]:
-    """The documents' own parameters, with each community's log likelihood or the counts by word."""
+def first_rows(parts: Parts, params: Params, documents: Documents, table: Array) -> Placed:
     words = documents.words
     if isinstance(parts.mixture, CommunityMixture):
         evidence = words.by_doc @ np.asarray(table)
-        return _by_community(parts, params, evidence), evidence
+        return Placed(by_evidence(parts, params, evidence), evidence, None)
     counts = np.zeros((words.shape[0], table.shape[1]), float_type())
     for left in reversed(range(EM_STEPS)):
         weights = Weights(counts + EM_ALPHA), Weights(table)
         counts, by_word, _ = expected_counts(words, *weights, by_item=not left, normaliser=False)
-    return _by_document(parts, params, counts), by_word
+    return Placed(*_by_counts(parts, params, counts), by_word)
 
 
 @jax.jit
-def _by_community(parts: Any, params: Params, evidence: Array) -> Params:
-    return {"community.probs": jax.nn.softmax(parts.mixture.weights.moments(params) + evidence)}
+def by_evidence(parts: Parts, params: Params, evidence: Array) -> Params:
+    """Memberships from each community's log likelihood, and Joint's interests around them."""
+    logits = communities_of(parts).weights.moments(params) + evidence
+    params = params | {MEMBERS: jax.nn.softmax(logits)}
+    if isinstance(parts.mixture, JointMixture):
+        params = parts.mixture.with_interests(params, params[LAST_COUNTS])
+    return own_rows(params)
 
 
 @jax.jit
-def _by_document(parts: Parts, params: Params, counts: Array) -> Params:
-    params = parts.mixture.update_documents(params, counts, None)
-    return {name: value for name, value in params.items() if per_document(name)}
+def _by_counts(parts: Parts, params: Params, counts: Array) -> tuple[Params, Any]:
+    if not isinstance(parts.mixture, JointMixture):
+        return own_rows(parts.mixture.update_documents(params, counts, None)), None
+    evidence = counts @ jnp.log(parts.mixture.profiles.mean(params)).T
+    return by_evidence(parts, params | {LAST_COUNTS: counts}, evidence), evidence

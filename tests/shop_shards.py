@@ -26,7 +26,11 @@ def shards_of(corpus, folder):
 
 
 def model(name, **settings):
-    return shop.model(name, **{"max_iter": 6, "tol": 0} | settings)
+    settings = {"max_iter": 6, "tol": 0} | settings
+    if name == "joint":
+        entities = {"entity_vectors": shop.VECTORS, "aliases": shop.ALIASES}
+        return topyro.Joint(3, 3, link_weight=0.4, **entities | settings)
+    return shop.model(name, **settings)
 
 
 @cache

@@ -28,8 +28,7 @@ def open_shards(
         flag = "--" + (given or ["shards"])[0].replace("_", "-")
         raise ValueError(f"{docs} holds shards that are read already, so {flag} cannot apply.")
     shards = Shards(docs)
-    entities = options.graph or options.entity_vectors or options.aliases
-    if shards.links is not None and options.model.lower() == "auto" and not entities:
+    if shards.links is not None and options.model.lower() == "auto":
         options = replace(options, links=docs)
     return shards, options
 

@@ -15,14 +15,7 @@ import numpy as np
 from distributed import KilledWorker
 from scipy import sparse
 
-from topyro.inference.sharded.place import (
-    DOCUMENTS,
-    NEIGHBOURS,
-    ShardsLost,
-    Source,
-    Task,
-    summed,
-)
+from topyro.inference.sharded.place import DOCUMENTS, ShardsLost, Source, Task, summed
 from topyro.inference.sites import Params
 
 SECONDS_FOR_A_WORKER = 60
@@ -80,12 +73,12 @@ class Cluster:
                 terms.append(self._on(worker, getattr, self._homes[worker], "term"))
             return summed(map(self._result, terms))
 
-    def exchange(self, name: str) -> None:
+    def exchange(self, name: str, into: str) -> None:
         with self._watched():
             homes = list(self._homes.items())
             for number, (worker, home) in enumerate(homes):
                 parts = [self._on(other, _requested, own, name, number) for other, own in homes]
-                self._homes[worker] = self._on(worker, _with_neighbours, home, *parts)
+                self._homes[worker] = self._on(worker, _with_neighbours, home, into, *parts)
 
     def tables(self, names: Sequence[str]) -> Iterator[Params]:
         for (worker, home), size in zip(self._homes.items(), self._sizes, strict=True):
@@ -152,12 +145,10 @@ def _requested(home: Home, name: str, by: int) -> np.ndarray:
     )
 
 
-def _with_neighbours(home: Home, *parts: np.ndarray) -> Home:
+def _with_neighbours(home: Home, into: str, *parts: np.ndarray) -> Home:
     rows = np.concatenate(parts)
     sums = (shard[_ADJACENCY].astype(rows.dtype) @ rows for shard in home.shards)
-    return replace(
-        home, shards=[s | {NEIGHBOURS: n} for s, n in zip(home.shards, sums, strict=True)]
-    )
+    return replace(home, shards=[s | {into: n} for s, n in zip(home.shards, sums, strict=True)])
 
 
 def _tables(home: Home, number: int, *names: str) -> Params:

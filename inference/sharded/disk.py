@@ -8,7 +8,7 @@ import numpy as np
 
 from topyro.corpus.chunks import in_threads
 from topyro.corpus.mapped import Spill
-from topyro.inference.sharded.place import DOCUMENTS, NEIGHBOURS, Source, Task, summed
+from topyro.inference.sharded.place import DOCUMENTS, Source, Task, summed
 from topyro.inference.sites import Params
 from topyro.inference.threads import n_threads
 
@@ -34,22 +34,24 @@ class Disk:
 
         return summed(terms())
 
-    def exchange(self, name: str) -> None:
+    def exchange(self, name: str, into: str) -> None:
         """Links point anywhere, so the table is held in long runs, and each shard reads each."""
         per_run = max(1, EXCHANGE_BYTES // self._spill.get(name, 0).nbytes)
         for first in self._numbers[::per_run]:
-            add_run = partial(self._sums, first, self._spill.get(name, first, first + per_run))
-            self.fill({NEIGHBOURS: sums} for sums in self._each(add_run))
+            add_run = partial(
+                self._sums, into, first, self._spill.get(name, first, first + per_run)
+            )
+            self.fill({into: sums} for sums in self._each(add_run))
             del add_run  # before the next run is read
 
     def tables(self, names: Sequence[str]) -> Iterator[Params]:
         return ({name: self._spill.get(name, number) for name in names} for number in self._numbers)
 
-    def _sums(self, first: int, rows: np.ndarray, number: int) -> np.ndarray:
+    def _sums(self, into: str, first: int, rows: np.ndarray, number: int) -> np.ndarray:
         start = self._source.bounds[first]
         links = self._source.adjacency(number)[:, start : start + len(rows)]
         sums = links.astype(rows.dtype) @ rows
-        return sums + self._spill.get(NEIGHBOURS, number) if first else sums
+        return sums + self._spill.get(into, number) if first else sums
 
     def _each(self, function: Any) -> Iterator[Any]:
         return in_threads(function, self._numbers, min(n_threads(), MOST_AT_ONCE))

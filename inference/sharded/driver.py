@@ -14,8 +14,8 @@ from topyro.corpus.mapped import copy_of
 from topyro.inference.cavi import cavi
 from topyro.inference.checkpoints import Checkpoint
 from topyro.inference.engines import MAX_ITER, Fit, Options
-from topyro.inference.lda import per_document
 from topyro.inference.loop import run
+from topyro.inference.newcomers import own_rows
 from topyro.inference.problem import Parts
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.disk import Disk
@@ -91,8 +91,7 @@ def _placed(
 
 
 def _spread(problem: ShardedProblem, start: Params) -> Params:
-    own = {name: value for name, value in start.items() if per_document(name)}
-    params, bounds = without_rows(start), problem.source.bounds
+    own, params, bounds = own_rows(start), without_rows(start), problem.source.bounds
     if all(len(table) == bounds[-1] for table in own.values()):
         problem.fill(
             {name: copy_of(table, *span) for name, table in own.items()}

@@ -14,7 +14,6 @@ from topyro.inference.problem import Documents
 from topyro.inference.sites import Params
 
 DOCUMENTS = "documents"  # of a shard's entries, the one that is no table
-NEIGHBOURS = "neighbours"
 
 Shard = Callable[[str], Any]  # gives the shard's documents, or one of its tables, by name
 Step = Callable[[Any, Shard], tuple[Params, Any]]  # tables to keep, and a term of a sum
@@ -51,8 +50,8 @@ class Place(Protocol):
     def run(self, task: Task) -> Any:
         """Run the task on every shard, keep its tables there, and return the sum of its terms."""
 
-    def exchange(self, name: str) -> None:
-        """Give each document, as NEIGHBOURS, the sum of its neighbours' rows of this table."""
+    def exchange(self, name: str, into: str) -> None:
+        """Make the table `into`: for each document, the sum of its neighbours' rows of `name`."""
 
     def tables(self, names: Sequence[str]) -> Iterator[Params]:
         """These tables of each shard in turn."""

@@ -1,6 +1,6 @@
 """`Problem`'s two half-steps, as sums over shards."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +10,10 @@ from jax import Array
 from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import MOST_HALVINGS
+from topyro.inference.joint import JointMixture
 from topyro.inference.kernel import float_type
 from topyro.inference.lda import DocumentMixture, per_document
+from topyro.inference.newcomers import MEMBERS, communities_of
 from topyro.inference.problem import POINTERS, Counts, Parts, Tables
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.place import Place, Source, Step, Task
@@ -59,14 +61,26 @@ class ShardedProblem:
         )
         return self.place.run(Task(step, shared, float_type() == np.float64))
 
-    def publish(self, step: Step, params: Params, given: Any = None) -> None:
-        """Run a step that changes what linked documents read, and pass that on to them."""
+    def publish(self, step: Step, params: Params, given: Any = None, name: str = MEMBERS) -> None:
+        """Run a step that changes memberships, or proposes to, and tell the linked documents."""
         self._total = self.run(step, params, given)
-        if steps.is_linked(self.parts):
-            self.place.exchange(steps.LINKED)
+        if communities_of(self.parts):
+            self.place.exchange(name, steps.NEIGHBOURS)
+
+    def walk(self, method: Callable, params: Params, numbers: range, *tables: str) -> None:
+        """For Joint, work out in turn these of the sums over neighbours that `method` asks for."""
+        for number in numbers if isinstance(self.parts.mixture, JointMixture) else ():
+            self.run(steps.ask, params, (method, number, tables))
+            self.place.exchange(steps.ASKED, steps.WALK[number])
+
+    def doc_topic(self, params: Params) -> None:
+        """After `expect`, give each shard its table "doc_topic"."""
+        self.walk(steps.doc_topic_of, params, range(2), steps.COUNTS)
+        self.run(steps.doc_topic, params)
 
     def expect(self, params: Params, advance: bool = True) -> tuple[Any, float]:
         """The sums that `maximise` needs, and the ELBO."""
+        self.walk(Parts.doc_weights, params, range(2))
         tables, *terms = _before_pass(self.parts, params)
         given = jax.tree.map(np.asarray, tables), advance
         counts, statistics, elbo = self.run(steps.expect, params, given)
@@ -76,10 +90,12 @@ class ShardedProblem:
 
     def maximise(self, params: Params, sums: Any) -> Params:
         params = _after_pass(self.parts, params, *sums, float(self.source.bounds[-1]))
-        if not steps.is_linked(self.parts):
+        if not communities_of(self.parts):
             self.run(steps.update, params)
             return params
-        self.publish(steps.propose, params)
+        # The way back starts with the two steps that `expect` took, whose sums still hold.
+        self.walk(steps.interests_of, params, range(2, 4), steps.COUNTS)
+        self.publish(steps.propose, params, name=steps.CHANGE)
         halves = (0.5**n for n in range(MOST_HALVINGS))
         step = next((step for step in halves if self.run(steps.gain, params, step) >= 0), 0.0)
         self.publish(steps.move, params, step)

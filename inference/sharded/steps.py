@@ -1,27 +1,28 @@
-"""What one shard does in a pass. Each step calls the mixture's own methods on the shard's rows.
+"""What one shard does in a pass. Each step calls the mixture's own methods on the shard's rows."""
 
-A document sees the others through two sums, `neighbours` and `total`. On a shard they have been
-worked out beforehand, and `Surroundings` hands them back in the network's place.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
-from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import Move
-from topyro.inference.lda import DocumentMixture, per_document
-from topyro.inference.links import Network
+from topyro.inference.joint import JointMixture, evidence
+from topyro.inference.lda import DocumentMixture
+from topyro.inference.newcomers import MEMBERS, communities_of, own_rows
 from topyro.inference.pointers import even_pointers
-from topyro.inference.problem import POINTERS, Parts, Tables
-from topyro.inference.sharded.place import DOCUMENTS, NEIGHBOURS, Shard
+from topyro.inference.problem import POINTERS, Parts
+from topyro.inference.sharded.place import DOCUMENTS, Shard
+from topyro.inference.sharded.surroundings import View, evaluate, share_of_total
 from topyro.inference.sites import Params
 from topyro.models.special import row_sums
 
-COUNTS, DEGREE, LINKED = "counts", "degree", "linked"  # tables of a shard
+# A shard's tables, beside its parameters.
+COUNTS, DEGREE, CHANGE, LOGITS, ASKED = "counts", "degree", "change", "logits", "asked"
+NEIGHBOURS = "neighbours"  # the sum of their memberships, or after a proposal, of their changes
+WALK = tuple(f"walk {number}" for number in range(4))  # Joint's sums: two steps out, two back
+
+Result = tuple[Params, Any]  # tables to keep, and a term of a sum
 
 
 class Shared(NamedTuple):
@@ -31,133 +32,131 @@ class Shared(NamedTuple):
     params: Params  # the mixture's, apart from those with a row per document
     own: tuple[str, ...]  # the names of those
     n_links: int
-    total: Any  # Σ_j c_j x_j, for the table x that was last exchanged
+    total: Any  # Σ_j c_j x_j, for the table x that NEIGHBOURS sums
     given: Any = None  # the step's own argument
 
 
-@register_dataclass
-@dataclass(frozen=True)
-class Surroundings(Network):
-    """The network as a shard sees it, for one table."""
+class OnShard:
+    """Calls methods as if the shard were the whole corpus."""
 
-    degree: Any
-    sums: Any
-    everywhere: Any
+    def __init__(self, shared: Shared, shard: Shard) -> None:
+        self._shared, self._shard = shared, shard
+        self.params = shared.params | {name: shard(name) for name in shared.own}
 
-    def neighbours(self, values: Array) -> Array:
-        return self.sums
+    def __call__(
+        self,
+        method: Callable,
+        *arguments: Any,
+        sums: Sequence[str] = (NEIGHBOURS,),
+        ask: bool = False,
+    ) -> Any:
+        """`method(parts, params, *arguments)`. `sums` names what its calls of `neighbours` get."""
+        parts = self._shared.parts
+        view = _view(self._shared, self._shard, sums) if communities_of(parts) else None
+        return evaluate(method, ask, parts, view, self.params, *arguments)
 
-    def total(self, values: Array) -> Array:
-        return self.everywhere
-
-    def constant(self) -> Array:
-        return jax.scipy.special.xlogy(self.degree, self.propensity)
-
-
-def is_linked(parts: Parts) -> bool:
-    return hasattr(parts.mixture, "linked_rows")
-
-
-def on_shard(shared: Shared, shard: Shard, links: bool = True) -> tuple[Parts, Params]:
-    """The parts and parameters of a problem that is just this shard."""
-    params = shared.params | {name: shard(name) for name in shared.own}
-    if not (links and is_linked(shared.parts)):
-        return shared.parts, params
-    sums = shard(DEGREE), shard(NEIGHBOURS), shared.total
-    network = Surroundings(None, None, _propensity(shared, shard), *sums)
-    parts = jax.tree.map(
-        lambda node: network if isinstance(node, Network) else node,
-        shared.parts,
-        is_leaf=lambda node: isinstance(node, Network),
-    )
-    return parts, params
+    def walked(self, method: Callable, *arguments: Any, n_steps: int = 2) -> Any:
+        """For a method that in Joint follows links, and in the other models does not."""
+        joint = isinstance(self._shared.parts.mixture, JointMixture)
+        return self(method, *arguments, sums=WALK[: n_steps * joint])
 
 
-def _propensity(shared: Shared, shard: Shard) -> np.ndarray:
-    return shard(DEGREE) / max(2 * shared.n_links, 1) ** 0.5
+def _view(shared: Shared, shard: Shard, sums: Sequence[str]) -> View:
+    tables = {name: shard(name) for name in set(sums)}
+    total = shared.total if NEIGHBOURS in sums else None
+    return View(shard(DEGREE), float(shared.n_links), tuple(map(tables.__getitem__, sums)), total)
 
 
-def to_keep(shared: Shared, shard: Shard, params: Params) -> tuple[Params, Any]:
-    """A shard's new parameters, with what its neighbours read of them and its part of `total`."""
-    own = {name: value for name, value in params.items() if per_document(name)}
-    if not is_linked(shared.parts):
-        return own, None
-    tables, total = _offered(shared, shard, _linked_rows(shared.parts, params))
-    return own | tables, total
+def offered(shared: Shared, shard: Shard, tables: Params, name: str = MEMBERS) -> Result:
+    """Keep `tables`, of which the one called `name` is about to be exchanged."""
+    return tables, share_of_total(_view(shared, shard, ()), tables[name])
 
 
-def _offered(shared: Shared, shard: Shard, rows: Array) -> tuple[Params, Array]:
-    return {LINKED: rows}, _total(Network(None, None, _propensity(shared, shard)), rows)
+def offer(shared: Shared, shard: Shard) -> Result:
+    if not communities_of(shared.parts):
+        return {}, None
+    return {}, offered(shared, shard, {MEMBERS: shard(MEMBERS)})[1]
 
 
-def offer(shared: Shared, shard: Shard) -> tuple[Params, Any]:
-    return to_keep(shared, shard, on_shard(shared, shard, links=False)[1])
+def ask(shared: Shared, shard: Shard) -> Result:
+    """The next table that a method wants summed over neighbours, given the sums so far."""
+    method, number, names = shared.given
+    table = OnShard(shared, shard)(method, *map(shard, names), sums=WALK[:number], ask=True)
+    return {ASKED: table}, None
 
 
-def point_evenly(shared: Shared, shard: Shard) -> tuple[Params, None]:
-    return {
-        POINTERS: even_pointers((documents := shard(DOCUMENTS)).words, documents.mentions)
-    }, None
+def point_evenly(shared: Shared, shard: Shard) -> Result:
+    documents = shard(DOCUMENTS)
+    return {POINTERS: even_pointers(documents.words, documents.mentions)}, None
 
 
-def expect(shared: Shared, shard: Shard) -> tuple[Params, Any]:
+def expect(shared: Shared, shard: Shard) -> Result:
     """The pass: counts by word and entity, the mixture's statistics, and the ELBO."""
-    tables: Tables
-    tables, advance = shared.given
-    parts, params = on_shard(shared, shard)
-    pointers = np.array(shard(POINTERS)) if parts.pointers else None
-    docs, terms = _before_pass(parts, params)
+    (tables, advance), here = shared.given, OnShard(shared, shard)
+    pointers = np.array(shard(POINTERS)) if shared.parts.pointers else None
+    docs = here.walked(Parts.doc_weights)
     counts, tokens = shard(DOCUMENTS).expect(docs, tables, pointers, advance=advance)
+    terms, *statistics = here(_sums_of, counts.docs, sums=[NEIGHBOURS] * 2)
     elbo = tokens + np.asarray(terms).sum(dtype=np.float64)
     kept = {COUNTS: counts.docs} | ({} if pointers is None else {POINTERS: pointers})
-    return kept, (counts._replace(docs=None), _statistics(parts, params, counts.docs), elbo)
+    return kept, (counts._replace(docs=None), statistics, elbo)
 
 
-def update(shared: Shared, shard: Shard) -> tuple[Params, Any]:
+def update(shared: Shared, shard: Shard) -> Result:
     """For documents that do not read each other."""
-    return to_keep(shared, shard, _updated(*on_shard(shared, shard), shard(COUNTS)))
+    return OnShard(shared, shard)(_updated, shard(COUNTS)), None
 
 
-def propose(shared: Shared, shard: Shard) -> tuple[Params, Any]:
-    """The change is what is exchanged next, since the gain of a step depends on the neighbours'."""
-    move = _proposed(*on_shard(shared, shard), shard(COUNTS))
-    tables, total = _offered(shared, shard, move.change)
-    return tables | {"logits": move.logits}, total
+def propose(shared: Shared, shard: Shard) -> Result:
+    """The change is exchanged next, since the gain of a step depends on the neighbours'."""
+    here, counts, interests = OnShard(shared, shard), shard(COUNTS), {}
+    if isinstance(shared.parts.mixture, JointMixture):
+        here.params |= (interests := here.walked(interests_of, counts, n_steps=4))
+    change, logits = here(_proposed, counts)
+    return offered(shared, shard, interests | {CHANGE: change, LOGITS: logits}, CHANGE)
 
 
-def gain(shared: Shared, shard: Shard) -> tuple[Params, Any]:
-    return {}, np.float64(_gain(*on_shard(shared, shard), _move(shard), shared.given))
+def gain(shared: Shared, shard: Shard) -> Result:
+    proposal = Move(shard(CHANGE), shard(LOGITS))
+    return {}, np.float64(OnShard(shared, shard)(_gain, proposal, shared.given))
 
 
-def move(shared: Shared, shard: Shard) -> tuple[Params, Any]:
-    parts, params = on_shard(shared, shard, links=False)
-    return to_keep(shared, shard, _moved(parts, params, _move(shard), shared.given))
+def move(shared: Shared, shard: Shard) -> Result:
+    moved = OnShard(shared, shard)(_moved, shard(CHANGE), shared.given, sums=())
+    return offered(shared, shard, {MEMBERS: moved})
 
 
-def _move(shard: Shard) -> Move:
-    return Move(shard(LINKED), shard("logits"))
+def doc_topic(shared: Shared, shard: Shard) -> Result:
+    return {"doc_topic": OnShard(shared, shard).walked(doc_topic_of, shard(COUNTS))}, None
 
 
-@jax.jit
-def _before_pass(parts: Parts, params: Params) -> tuple:
-    return parts.doc_weights(params), parts.mixture.elbo(params)
-
-
-@jax.jit
-def _statistics(parts: Parts, params: Params, counts: Array) -> tuple:
-    """The mixture's statistics, and Σ_d E log θ_d, from which α is learned."""
+def _sums_of(parts: Parts, params: Params, counts: Array) -> tuple:
+    """The ELBO's terms, the statistics, and Σ_d E log θ_d, from which α is learned."""
     mixture = parts.mixture
     logs = row_sums(mixture.site.moments(params).T) if type(mixture) is DocumentMixture else None
-    return mixture.statistics(params, counts, None), logs
+    return mixture.elbo(params), mixture.statistics(params, counts, None), logs
 
 
-def _own(params: Params) -> Params:
-    return {name: value for name, value in params.items() if per_document(name)}
+def _updated(parts: Parts, params: Params, counts: Array) -> Params:
+    return own_rows(parts.mixture.update_documents(params, counts, None))
 
 
-_total = jax.jit(Network.total)
-_linked_rows = jax.jit(lambda parts, params: parts.mixture.linked_rows(params))
-_updated = jax.jit(lambda parts, params, n: _own(parts.mixture.update_documents(params, n, None)))
-_proposed = jax.jit(lambda parts, params, counts: parts.mixture.propose(params, counts, None))
-_gain = jax.jit(lambda parts, params, move, step: parts.mixture.gain(params, move, None)(step))
-_moved = jax.jit(lambda parts, params, move, step: _own(parts.mixture.moved(params, move, step)))
+def interests_of(parts: Any, params: Params, counts: Array) -> Params:
+    return own_rows(parts.mixture.update_interests(params, counts, None))
+
+
+def _proposed(parts: Parts, params: Params, counts: Array) -> Move:
+    joint = isinstance(parts.mixture, JointMixture)
+    return communities_of(parts).propose(params, evidence(params) if joint else counts, None)
+
+
+def _gain(parts: Parts, params: Params, proposal: Move, step: Array) -> Array:
+    return communities_of(parts).gain(params, proposal, None)(step)
+
+
+def _moved(parts: Parts, params: Params, change: Any, step: Array) -> Array:
+    return communities_of(parts).moved(params, Move(change, None), step)[MEMBERS]  # type: ignore[arg-type]
+
+
+def doc_topic_of(parts: Parts, params: Params, counts: Array) -> Array:
+    return parts.mixture.doc_topic(params, counts)

@@ -24,7 +24,7 @@ def shards(tmp_path_factory):
     return shards_of(noisy_corpus(), tmp_path_factory.mktemp("shards"))
 
 
-@pytest.mark.parametrize("name", ["lda", "cete", "kge-lda-b"])
+@pytest.mark.parametrize("name", ["lda", "cete", "kge-lda-b", "joint"])
 def test_a_streamed_fit_equals_the_fit_in_memory(name, shards, monkeypatch):
     monkeypatch.setattr(disk, "EXCHANGE_BYTES", 2 * SHARD_SIZE * 3 * 4)  # two shards at a time
     streamed = model(name).fit(shards)
@@ -47,7 +47,7 @@ def test_the_memberships_step_is_halved_as_in_memory(tmp_path, monkeypatch):
     assert min(tried) < 1
 
 
-@pytest.mark.parametrize("name", ["lda", "cete", "kge-lda-b"])
+@pytest.mark.parametrize("name", ["cete", "kge-lda-b", "joint"])
 def test_a_start_from_a_sample_finds_the_themes(name, tmp_path, monkeypatch):
     monkeypatch.setattr(streaming, "SAMPLE_DOCUMENTS", SHARD_SIZE)
     fitted = model(name).fit(shards_of(shop.corpus(), tmp_path))
@@ -56,7 +56,7 @@ def test_a_start_from_a_sample_finds_the_themes(name, tmp_path, monkeypatch):
     assert sorted(topics) == [0, 1, 2] and fitted.ids_ == shop.IDS
     np.testing.assert_array_equal(fitted.doc_topic_[rows].argmax(axis=1), topics[rows % 3])
     assert np.all(np.diff(fitted.elbo_) > -1e-3)
-    if name == "cete":  # only its links say where this document belongs
+    if name != "kge-lda-b":  # only its links say where this document belongs
         assert fitted.doc_topic_[shop.LINKED_EMPTY].argmax() == topics[0]
 
 
