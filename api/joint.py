@@ -27,7 +27,7 @@ class Joint(WithMentions, WithCommunities):
         alpha: what every document's prior gives each topic, 0.05 by default. It is not learned.
         n_communities: by default as many as topics, but at most one for every 20 documents.
         link_weight: the chance that each of a token's two steps follows a link. By default it is
-            0.5, and less if linked documents are hardly more alike than random ones.
+            0.65, and less if linked documents are hardly more alike than random ones.
         strength: how many tokens a community's profile is worth in its members' prior.
         word_vectors: a word2vec or GloVe file, `Vectors`, or a sentence encoder's name.
         graph, entity_vectors, aliases, method, dim: as in `KGELDA`.

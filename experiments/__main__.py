@@ -5,6 +5,8 @@ import typer
 from topyro.cli import run
 from topyro.experiments import embeddings, gibbs_speed
 from topyro.experiments.engines import correlated, engines, perplexity
+from topyro.experiments.joint import joint, joint_links, joint_speed
+from topyro.experiments.joint_samples import joint_samples
 from topyro.experiments.network_cases import case_study
 from topyro.experiments.network_map import topic_map
 from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
@@ -30,6 +32,10 @@ for command in (
     peer_settings,
     networks,
     network_speed,
+    joint,
+    joint_links,
+    joint_samples,
+    joint_speed,
     engines,
     correlated,
     perplexity,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from topyro import DCSBM, LDA, LFLDA, CeTe, Corpus, TopicVec, limits, scipy_docs
+from topyro import DCSBM, LDA, LFLDA, CeTe, Corpus, Joint, TopicVec, limits, scipy_docs
 from topyro.estimator import TopicModel
 from topyro.evaluation import network_scores
 from topyro.experiments.datasets import Dataset, load
@@ -65,6 +65,7 @@ METHODS: dict[str, Method] = {
     "DCSBM": ours(DCSBM),
     "TopicVec": ours(TopicVec),
     "CeTe": ours(CeTe),
+    "Joint": ours(Joint),
     "LSA": lambda corpus, dim, seed: lsa(corpus.with_links(None), dim, seed),
     "LSA, two hops": lsa,
 }

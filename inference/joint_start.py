@@ -9,7 +9,7 @@ from jax import Array
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import roc_auc_score
 
-from topyro.inference.clusters import beside_links, cluster, latent_space, unit
+from topyro.inference.clusters import beside_links, cluster, unit
 from topyro.inference.joint import JointMixture, borrowed, lent
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.plain_em import plain_em
@@ -17,8 +17,8 @@ from topyro.inference.problem import Counts
 from topyro.models.joint import LINK_WEIGHT
 from topyro.models.special import row_sums
 
-EM_PASSES = 20
-WORTH_OF_NEIGHBOURS = 10  # in tokens, so that only short documents are clustered by them
+EM_PASSES = 15
+LINKS_PER_TOKEN = 0.1
 JUDGED_LINKS = 10_000
 AGREEMENT = (0.05, 0.3)  # below the first, links count for nothing; above the second, in full
 
@@ -48,30 +48,29 @@ def trusted_link_weight(agreement: float) -> float:
     return float(np.interp(agreement, AGREEMENT, (0.0, LINK_WEIGHT)))
 
 
-def joint_clusters(
-    mixture: JointMixture,
-    words: SparseCounts,
-    n_topics: int,
-    rng: np.random.Generator,
-    links: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's first topic and community. Topics follow its words, communities its walk."""
-    size = mixture.communities.n_communities
-    own = latent_space(words.by_doc, max(n_topics, size), rng)
-    around = unit(np.asarray(_borrowed(mixture.links.network, mixture.link_weight, own)))
-    lengths = words.doc_totals[:, None].astype(own.dtype)
-    space = unit(lengths * own + WORTH_OF_NEIGHBOURS * around)
-    topics = cluster(space, n_topics, rng, words.doc_totals)
-    if mixture.link_weight > LINK_WEIGHT / 2:
-        around = beside_links(around, links, size, rng)
-    return topics, cluster(around, size, rng)
+def links_lead(mixture: JointMixture, words: SparseCounts) -> bool:
+    """Whether documents have so many trusted links, or so few words, that neighbours say more."""
+    n_link_ends = len(mixture.links.network.source)
+    return bool(mixture.link_weight * n_link_ends > LINKS_PER_TOKEN * words.doc_totals.sum())
 
 
-def joint_em(
+def walked(mixture: JointMixture, points: np.ndarray) -> np.ndarray:
+    """Each document's point, averaged over the ends of its walks."""
+    return unit(np.asarray(_borrowed(mixture.links.network, mixture.link_weight, points)))
+
+
+def first_communities(
+    mixture: JointMixture, around: np.ndarray, links: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    size, trusted = mixture.communities.n_communities, mixture.link_weight > LINK_WEIGHT / 2
+    return cluster(beside_links(around, links if trusted else None, size, rng), size, rng)
+
+
+def borrowing_em(
     mixture: JointMixture, words: SparseCounts, start: Counts, rng: np.random.Generator
 ) -> Counts:
-    """Plain EM with walks half as long as the model's, which keeps the topics as sharp as LDA's."""
-    one_pass = partial(_borrowing_pass, mixture.links.network, mixture.link_weight / 2, words)
+    """Plain EM in which tokens walk as they do in the model."""
+    one_pass = partial(_borrowing_pass, mixture.links.network, mixture.link_weight, words)
     return plain_em(words, start, rng, EM_PASSES, one_pass)
 
 

@@ -5,6 +5,7 @@ topics, and refines them by plain EM.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,12 +14,12 @@ import numpy as np
 from jax import Array
 from scipy.optimize import linear_sum_assignment
 
+from topyro.inference import joint_start
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics
 from topyro.inference.clusters import beside_links, cluster, latent_space
 from topyro.inference.joint import LAST_COUNTS, JointMixture
-from topyro.inference.joint_start import joint_clusters, joint_em
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
@@ -40,11 +41,8 @@ def seeded_start(
     if not words.by_doc.nnz:
         assert links is not None
         return _from_links(problem, n_communities, rng, links)
-    if isinstance(mixture := problem.parts.mixture, JointMixture):
-        topics, communities = joint_clusters(mixture, words, n_topics, rng, links)
-        counts = joint_em(mixture, words, _from_clusters(words, topics, n_topics), rng)
-        local = {"community.probs": _softened(communities, n_communities)}
-        return params_from_counts(problem, _in_prior_order(problem.parts, counts), local)
+    if isinstance(problem.parts.mixture, JointMixture):
+        return _for_joint(problem, n_topics, rng, links)
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
     # Topics answer to tokens, so a long document weighs more. Communities answer to documents.
     counts = _from_clusters(words, cluster(space, n_topics, rng, words.doc_totals), n_topics)
@@ -61,6 +59,22 @@ def seeded_start(
         params |= _reassign_unlinked(problem.parts, params, evidence)
         params = problem.maximise(params, problem.expect(params)[0])
     return params
+
+
+def _for_joint(
+    problem: Problem, n_topics: int, rng: np.random.Generator, links: np.ndarray | None
+) -> Params:
+    """Topics from the neighbourhoods where links say most, and otherwise LDA's own start."""
+    mixture: Any = problem.parts.mixture
+    words, size = problem.documents.words, mixture.communities.n_communities
+    own = latent_space(words.by_doc, max(n_topics, size), rng)
+    around, lead = joint_start.walked(mixture, own), joint_start.links_lead(mixture, words)
+    labels = cluster(around if lead else own, n_topics, rng, words.doc_totals)
+    refine = partial(joint_start.borrowing_em, mixture) if lead else plain_em
+    counts = refine(words, _from_clusters(words, labels, n_topics), rng)
+    memberships = _softened(joint_start.first_communities(mixture, around, links, rng), size)
+    counts = _in_prior_order(problem.parts, counts)
+    return params_from_counts(problem, counts, {"community.probs": memberships})
 
 
 def _from_clusters(words: SparseCounts, labels: np.ndarray, n_topics: int) -> Counts:

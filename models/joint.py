@@ -28,7 +28,7 @@ from topyro.models.priors import BETA, Prior, Priors
 
 ALPHA = 0.05
 STRENGTH = 4.0  # how many tokens a community's profile is worth to each member
-LINK_WEIGHT = 0.5
+LINK_WEIGHT = 0.65
 KAPPA_LIMIT = 10.0
 SMALLEST_LOG = -40.0  # of a topic's weight, so that a sum of weights is never zero
 
