@@ -139,13 +139,13 @@ def choose_size(
 
     Args:
         n_topics: the numbers of topics to try; by default only the model's own.
-        n_communities: for CeTe, the numbers of communities to try.
+        n_communities: for Joint and CeTe, the numbers of communities to try.
         held_out: the share of documents, and of the remaining links, to leave out.
     """
     if n_topics is None and n_communities is None:
         raise ValueError("Give the sizes to try, such as n_topics=[10, 20, 40].")
     if n_communities is not None and not hasattr(model, "n_communities"):
-        raise ValueError(f"{type(model).__name__} has no communities. CeTe does.")
+        raise ValueError(f"{type(model).__name__} takes no n_communities. Joint and CeTe do.")
     topic_sizes = _sizes("n_topics", model.n_topics if n_topics is None else n_topics)
     community_sizes = [] if n_communities is None else _sizes("n_communities", n_communities)
     rng = _rng(model)

@@ -4,13 +4,14 @@ import copy
 from typing import Any
 
 from topyro.corpus import Vectors
+from topyro.summary import PLACES
 
 
 def unfitted(model: Any, **settings: Any) -> Any:
     """A fresh copy. Unlike scikit-learn's `clone`, it shares graphs and optimisers."""
     fresh = copy.copy(model)
     vars(fresh).pop("_fit_state", None)
-    return fresh.set_params(warm_start=False, checkpoint=None, **settings)
+    return fresh.set_params(warm_start=False, **dict.fromkeys(PLACES) | settings)
 
 
 def with_same_vectors(fitted: Any, **settings: Any) -> Any:
@@ -19,8 +20,8 @@ def with_same_vectors(fitted: Any, **settings: Any) -> Any:
     inputs: dict[str, Any] = {}
     if state.spec.word_vectors is not None:
         inputs = {"word_vectors": Vectors(tuple(fitted.vocabulary_), state.spec.word_vectors)}
-    elif state.linker is not None:
-        inputs = {"aliases": state.linker.aliases, "graph": None}
+    if state.linker is not None:
+        inputs |= {"aliases": state.linker.aliases, "graph": None}
         if state.spec.entity_vectors is not None:
             inputs["entity_vectors"] = state.linker.vectors
     return unfitted(fitted, **inputs | settings)
@@ -28,8 +29,8 @@ def with_same_vectors(fitted: Any, **settings: Any) -> Any:
 
 def continued(fitted: Any, X: Any, **settings: Any) -> Any:
     """A copy that has gone on from where `fitted` stopped, which stays as it is."""
-    model = copy.copy(fitted).set_params(warm_start=True, checkpoint=None, **settings).fit(X)
-    return model.set_params(warm_start=False)
+    model = copy.copy(fitted).set_params(warm_start=True, **dict.fromkeys(PLACES) | settings)
+    return model.fit(X).set_params(warm_start=False)
 
 
 def quiet(model: Any) -> Any:

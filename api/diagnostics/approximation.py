@@ -55,7 +55,7 @@ def document_khat(
 def against_nuts(
     model: Any, X: Any, n_documents: int = 8, n_draws: int = 600, random_state: int = 0
 ) -> Finding:
-    """The guide's topic mixtures against those of NUTS, for LDA and KGE-LDA(a).
+    """The guide's topic mixtures against those of NUTS, for LDA, TopicVec and KGE-LDA(a).
 
     A small problem, of at most 2,000 unknowns, is sampled whole. In a larger one the topics are
     held at their means, and `n_documents` random documents are sampled.

@@ -27,6 +27,7 @@ DEFAULT_PER_TOPIC, DEFAULT_ITEMS = 3, 200
 DIMS = {
     "alpha": ["topic"],
     "doc_topic": ["document", "topic"],
+    "doc_interests": ["document", "topic"],
     "topic_word": ["topic", "word"],
     "topic_entity": ["topic", "entity"],
     "topic_direction": ["topic", "dimension"],

@@ -52,7 +52,16 @@ def exact_memberships(posterior: Posterior, groups: list[list[int]]) -> np.ndarr
     """
     spec, params, data = posterior.spec, posterior.params, posterior.data
     if spec.n_communities is None:
-        raise NotApplicable("Only CeTe has communities to enumerate.")
+        raise NotApplicable("Only CeTe's communities are enumerated, and this model has none.")
+    if spec.links_only:
+        raise NotApplicable(
+            "This weighs a document's words beside its links. DCSBM reads no words."
+        )
+    if spec.link_weight is not None:
+        raise NotApplicable(
+            "In Joint a community reaches the words through interests that neighbours share, and "
+            "these cannot be summed out exactly."
+        )
     parts: Any = assemble(spec, posterior.n_docs, data.links)
     weights, community_word, log_rates, rates = (
         np.asarray(table, float) for table in _tables(parts, params)

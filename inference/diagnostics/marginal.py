@@ -1,4 +1,4 @@
-"""LDA and KGE-LDA(a) with topic assignments summed out, read from the program itself.
+"""LDA, TopicVec and KGE-LDA(a) with topic assignments summed out, read from the program itself.
 
 A token's likelihood is then Σ_k θ_k φ_kw: the model's own, where the ELBO has a bound on it.
 """
@@ -40,9 +40,21 @@ class Marginal(NamedTuple):
 
 
 def require_marginal(posterior: Posterior) -> None:
-    if posterior.spec.n_communities is not None:
-        raise NotApplicable("CeTe's documents have a community, not a mixture of their own.")
-    if posterior.spec.variant == "b":
+    spec = posterior.spec
+    if spec.link_weight is not None:
+        raise NotApplicable(
+            "In Joint a document's interests depend on a discrete community, and its neighbours "
+            "borrow them. This check needs each document to have a mixture that stands alone."
+        )
+    if spec.n_communities is not None:
+        name = "DCSBM" if spec.links_only else "CeTe"
+        raise NotApplicable(f"{name}'s documents have a community, not a mixture of their own.")
+    if spec.embedding_share is not None:
+        raise NotApplicable(
+            "In LF-LDA each word also tosses a coin between table and embedding, and this check "
+            "sums out only topics."
+        )
+    if spec.variant == "b":
         raise NotApplicable(
             "In this variant mentions share their words' topics, so these cannot be summed out "
             "one at a time."

@@ -1,4 +1,4 @@
-"""NUTS on LDA and KGE-LDA(a), as a reference for the guide on a small problem."""
+"""NUTS on LDA, TopicVec and KGE-LDA(a), as a reference for the guide on a small problem."""
 
 from functools import partial
 from typing import Any

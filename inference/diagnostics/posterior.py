@@ -1,6 +1,6 @@
 """A fit as the diagnostics see it: the guide's factors, their means, and draws from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -18,8 +18,9 @@ from topyro.inference.sites import Params
 from topyro.models.design import Design
 from topyro.models.families import unwrapped
 
-_TOKEN_SITES = ("word_topic", "mention_topic", "pointer")
-_PARAMETER_SITES = ("alpha", "block_rates")  # without a prior, these are not in the guide
+_TOKEN_PLATES = {"words", "mentions"}
+# Where these are point estimates without a prior, they are not in the guide.
+_PARAMETER_SITES = ("alpha", "block_rates", "community_topic")
 
 
 class NotApplicable(ValueError):
@@ -53,8 +54,9 @@ class Posterior:
         if self.spec.variant is not None and (data.mentions is None or not data.mentions.nnz):
             first = int(np.argmax(np.diff(data.counts.indptr) > 0))
             mention = _one_token(self.n_docs, self.spec.n_entities, first)
-            data = Data(data.counts, mentions=stand_in * mention)
-        return data.design(self.spec)
+            data = replace(data, mentions=stand_in * mention)
+        # Embedded topics tilt the whole corpus's word frequencies, not those of a few documents.
+        return replace(data.design(self.spec), unigram=self.spec.unigram)
 
     def factors(self) -> dict[str, Distribution]:
         return guide_factors(self.spec, self.params, self.n_docs)
@@ -72,8 +74,12 @@ def guide_factors(spec: Spec, params: Params, n_docs: int) -> dict[str, Distribu
     @jax.jit  # which drops the guide's own draws, since nothing uses them
     def read(params: Params) -> dict[str, Distribution]:
         sites = run(spec.program()[1], design, params)
-        wanted = [name for name in sites if sites[name]["type"] == "sample"]
-        return {name: sites[name]["fn"] for name in wanted if name not in _TOKEN_SITES}
+        return {
+            name: site["fn"]
+            for name, site in sites.items()
+            if site["type"] == "sample"
+            and _TOKEN_PLATES.isdisjoint(plate.name for plate in site["cond_indep_stack"])
+        }
 
     points = {
         name: dist.Delta(params[f"{name}.value"], event_dim=1)

@@ -13,10 +13,11 @@ from scipy import sparse
 
 from topyro.inference.assemble import assemble
 from topyro.inference.diagnostics.enumeration import adjacency
-from topyro.inference.diagnostics.posterior import Posterior, draw, draw_dirichlet
+from topyro.inference.diagnostics.posterior import NotApplicable, Posterior, draw, draw_dirichlet
 from topyro.inference.engines import Data
 from topyro.inference.sites import Params
 from topyro.models.design import Design
+from topyro.models.distributions import Pick
 from topyro.models.families import unwrapped
 
 MOST_TOKENS = 200_000
@@ -28,6 +29,8 @@ def predictive_statistics(
     posterior: Posterior, n_draws: int, rng: np.random.Generator, prior: bool = False
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Each statistic on the data, and on `n_draws` corpora of the same lengths and degrees."""
+    if posterior.spec.links_only:
+        raise NotApplicable("This draws whole corpora, and DCSBM is no model of words.")
     posterior = _affordable(posterior, rng)
     memberships = posterior.params.get("community.probs")
     community = None if memberships is None else np.argmax(memberships, axis=1)
@@ -112,10 +115,12 @@ def _dirichlet_by_numpy(site: dict[str, Any]) -> Any:
     """A Dirichlet site's draw from the quicker sampler, and None for any other site."""
     if site["type"] != "sample" or site["value"] is not None:
         return None
-    base: Any = unwrapped(site["fn"])
+    prior = site["fn"]
+    base: Any = unwrapped(prior.components if isinstance(prior, Pick) else prior)
     if not isinstance(base, Dirichlet):
         return None
-    concentration = jnp.broadcast_to(1.0 * base.concentration, site["fn"].shape())
+    rows = prior.row if isinstance(prior, Pick) else ...
+    concentration = jnp.broadcast_to(1.0 * jnp.asarray(base.concentration)[rows], prior.shape())
 
     def sample(key: Any, concentration: Any) -> np.ndarray:
         rng = np.random.default_rng(np.asarray(key))

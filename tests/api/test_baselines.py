@@ -3,12 +3,16 @@
 from dataclasses import replace
 from functools import cache
 
+import jax
 import numpy as np
 import pytest
 import shop
 from numpy.testing import assert_allclose, assert_array_equal
 
 import topyro
+from topyro import diagnostics
+from topyro.diagnostics.findings import posterior_of
+from topyro.models import embedded_topics
 
 MODELS = {
     "topicvec": lambda **settings: topyro.TopicVec(3, dim=4, **settings),
@@ -69,3 +73,26 @@ def test_dcsbm_places_a_new_document_by_its_links_against_its_words():
 def test_what_a_baseline_cannot_do_is_refused(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "reason"),
+    [
+        ("lf-lda", diagnostics.document_khat, "tosses a coin"),
+        ("lf-lda", diagnostics.against_nuts, "tosses a coin"),
+        ("dcsbm", diagnostics.document_khat, "DCSBM's documents"),
+        ("dcsbm", diagnostics.against_enumeration, "reads no words"),
+        ("dcsbm", diagnostics.posterior_predictive, "no model of words"),
+        ("topicvec", diagnostics.against_enumeration, "has none"),
+    ],
+)
+def test_a_diagnostic_without_meaning_says_why(name, check, reason):
+    with pytest.raises(diagnostics.NotApplicable, match=reason):
+        check(fitted(name), shop.corpus())
+
+
+def test_a_few_documents_are_checked_against_the_whole_fits_embedded_topics():
+    model = fitted("topicvec")
+    design = posterior_of(model, shop.corpus()).of_documents(np.array([0])).design()
+    topics = jax.jit(embedded_topics)(model.topic_embeddings_, design.word_vectors, design.unigram)
+    assert_allclose(topics, model.topic_word_, atol=1e-5)

@@ -84,7 +84,7 @@ def test_bad_requests_are_refused(corpus):
         (lambda: topyro.compare(LDA(3), corpus[:1]), "at least two"),
         (lambda: topyro.choose_size(LDA(), corpus), "Give the sizes"),
         (lambda: topyro.choose_size(LDA(), corpus, [2, 0]), "n_topics must be a whole number"),
-        (lambda: topyro.choose_size(LDA(), corpus, [2], [2]), "LDA has no communities"),
+        (lambda: topyro.choose_size(LDA(), corpus, [2], [2]), "LDA takes no n_communities"),
         (lambda: topyro.choose_size(cete, corpus, None, [2]), "20 links"),
     ]:
         with pytest.raises(ValueError, match=message):
