@@ -12,6 +12,7 @@ from topyro.report import Fitted
 
 SCORES_AT_ONCE = 1 << 23
 MOST_PAIRS = 10**10
+MOST_SUGGESTIONS = 10**7
 
 
 def link_space(doc_topic: np.ndarray) -> np.ndarray:
@@ -21,32 +22,39 @@ def link_space(doc_topic: np.ndarray) -> np.ndarray:
 
 
 def suggest_links(fitted: Fitted, ids: Any, n: int) -> pd.DataFrame:
+    """A document without words or links has only the prior's topics, and takes no part."""
     limits.check_count("n", n)
     names = pd.Index(fitted.ids)
-    wanted = names if ids is None else [str(name) for name in np.ravel(np.array(ids, object))]
+    several = np.iterable(ids) and not isinstance(ids, str)
+    wanted = names if ids is None else [str(name) for name in (ids if several else [ids])]
     rows = names.get_indexer(wanted)
     if (rows < 0).any():
         raise ValueError(f"No fitted document has the id {wanted[np.argmin(rows)]!r}.")
-    if len(rows) * len(names) > MOST_PAIRS:
+    n = min(n, len(names))
+    if len(rows) > (most := min(MOST_PAIRS // len(names), MOST_SUGGESTIONS // n)):
         raise ValueError(
-            f"That compares {len(rows) * len(names):,} pairs, and the limit is {MOST_PAIRS:,}. "
-            f"Ask for at most {MOST_PAIRS // len(names):,} ids at a time."
+            f"One call compares at most {MOST_PAIRS:,} pairs and returns at most "
+            f"{MOST_SUGGESTIONS:,}. Ask for at most {most:,} ids at a time, not {len(rows):,}."
         )
     space, size = link_space(fitted.doc_topic), max(1, SCORES_AT_ONCE // len(names))
-    known = adjacency(np.zeros((0, 2), int) if fitted.links is None else fitted.links, len(names))
-    blocks = np.split(rows, range(size, len(rows), size))
-    targets, scores = map(
-        np.concatenate, zip(*(_best(space, known, b, n) for b in blocks), strict=True)
-    )
+    known = adjacency(fitted.links, len(names))
+    blank = fitted.doc_lengths + np.diff(known.indptr) == 0
+    rows = rows[~blank[rows]]
+    blocks = [
+        _best(space, known, blank, b, n) for b in np.split(rows, range(size, len(rows), size))
+    ]
+    targets, scores = map(np.concatenate, zip(*blocks, strict=True))
     row, place = np.nonzero(np.isfinite(scores))
     columns = names[rows[row]], place + 1, names[targets[row, place]], scores[row, place]
     return pd.DataFrame(dict(zip(("id", "rank", "target", "score"), columns, strict=True)))
 
 
-def _best(space: np.ndarray, known: Any, rows: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+def _best(
+    space: np.ndarray, known: Any, blank: np.ndarray, rows: np.ndarray, n: int
+) -> tuple[np.ndarray, np.ndarray]:
     scores = space[rows] @ space.T
-    scores[known[rows].nonzero()] = scores[np.arange(len(rows)), rows] = -np.inf
-    best = np.argpartition(-scores, min(n, len(space)) - 1, axis=1)[:, :n]
+    scores[known[rows].nonzero()] = scores[np.arange(len(rows)), rows] = scores[:, blank] = -np.inf
+    best = np.argpartition(-scores, n - 1, axis=1)[:, :n]
     scores = np.take_along_axis(scores, best, axis=1)
     order = np.lexsort((best, -scores))
     return np.take_along_axis(best, order, axis=1), np.take_along_axis(scores, order, axis=1)
