@@ -32,6 +32,7 @@ class Around(NamedTuple):
     means: Any  # the rest of L L E[ψ]
     fitted: Any  # the interests of a document that was fitted, and otherwise zeros
     link_field: Any
+    degree: Any
 
 
 def surroundings(
@@ -40,14 +41,18 @@ def surroundings(
     n_docs, n_topics = len(link_field), params[INTERESTS].shape[1]
     zeros = np.zeros((n_docs, n_topics), float_type())
     if neighbours is None:
-        return Around(np.ones((n_docs, 1), zeros.dtype), zeros, zeros, zeros, link_field)
+        return Around(1 + zeros[:, :1], zeros, zeros, zeros, link_field, zeros[:, :1])
     degree = neighbours.links.sum(axis=1)
     average = sparse.diags_array(1 / np.maximum(degree, 1)) @ neighbours.links
+    # Interests fitted among neighbours hold their tokens too, and do not serve without the links.
+    unlinked = np.asarray(mixture.links.network.degrees())[neighbours.fitted_row] == 0
+    as_fitted = (neighbours.fitted_row >= 0) & ((degree > 0) | unlinked)
     tables = (
         np.where(degree > 0, (1 - float(mixture.link_weight)) ** 2, 1.0)[:, None],
         *(average @ np.asarray(table) for table in _offered(mixture, params)),
-        params[INTERESTS][neighbours.fitted_row] * (neighbours.fitted_row >= 0)[:, None],
+        params[INTERESTS][neighbours.fitted_row] * as_fitted[:, None],
         link_field,
+        degree[:, None],
     )
     return Around(*(table.astype(zeros.dtype) for table in tables))
 
@@ -103,6 +108,6 @@ def _with(
 
 @jax.jit
 def _doc_topic(mixture: JointMixture, params: Params, counts: Array, around: Around) -> Array:
-    informed = (row_sums(counts) > 0) | around.link_field.any(axis=1)
+    informed = row_sums(counts) + around.degree[:, 0] > 0
     means = around.own_share * mean_interests(params) + around.means
     return mixture.or_prior(params, means, informed)
