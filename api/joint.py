@@ -50,7 +50,7 @@ class Joint(WithMentions, WithCommunities):
     def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
         if self.link_weight is not None:
             limits.check_between("link_weight", self.link_weight, 0, 0.99)
-        limits.check_between("strength", self.strength, 0.001, 1e6)
+        limits.check_between("strength", self.strength, 0.001, 1000)  # float32 fails far above
         size = self._n_communities(self.n_communities, corpus)
         links = self._links(corpus, size, earlier)
         prepared = super()._prepare(corpus, rng, earlier)
