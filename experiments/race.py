@@ -2,8 +2,8 @@
 
 Quality is accuracy where a data set has a published split, and otherwise NPMI. The target is the
 lower of our final quality and the best that the peer reaches, and each side's time is when it
-first gets there. Every peer is allowed three times our time, and the best by then ten times,
-if that is within half a minute.
+first gets there. Every peer is allowed three times our time, and the finalists ten times,
+but none more than half a minute.
 """
 
 import json
@@ -33,7 +33,7 @@ from topyro.experiments.tables import print_table, save_figure, save_table
 DATA_SETS = ("20ng", "ohsumed", "hep-th")
 TOPICS = (20, 100, 500)
 HEAT, FINAL = (1, 3), (5.5, 10)  # checkpoints, in multiples of our default fit's time
-LONGEST = 30.0  # seconds, for a final
+LONGEST = 30.0  # seconds
 OURS = "topyro"
 Curve = list[dict[str, Any]]  # checkpoints in order of time
 
@@ -99,10 +99,10 @@ def checkpoints(run: Run, cell: dict, entrant: str, limits: Sequence[float] = ()
 
 
 def allowances(our_seconds: float) -> tuple[list[float], list[float]]:
-    """The seconds of the checkpoints in a heat, and in a final."""
-    heat = [our_seconds * multiple for multiple in HEAT]
-    final = {min(our_seconds * multiple, LONGEST) for multiple in FINAL}
-    return heat, sorted(limit for limit in final if limit > heat[-1])
+    """The seconds of the checkpoints in a heat, and in a final if there is room for one."""
+    heat = [min(our_seconds, LONGEST / HEAT[-1]) * multiple for multiple in HEAT]
+    final = [min(our_seconds * multiple, LONGEST) for multiple in FINAL]
+    return heat, final if final[0] < LONGEST else []
 
 
 def scored(run: Run, cell: dict, entrant: str, curve: Curve, goal: float = np.inf) -> Curve:
@@ -118,31 +118,35 @@ def scored(run: Run, cell: dict, entrant: str, curve: Curve, goal: float = np.in
 
 
 def heats(run: Run, cell: dict) -> dict[str, Curve]:
-    """Everyone's scored curve, ours first and then the peers from the best down."""
     ours = scored(run, cell, OURS, checkpoints(run, cell, OURS)[1:])
     goal, (heat, _) = ours[-1]["quality"], allowances(ours[-1]["seconds"])
-    curves = {
+    return {OURS: ours} | {
         peer: scored(run, cell, peer, checkpoints(run, cell, peer, heat), goal) for peer in PEERS
     }
-    ranked = sorted(curves, key=lambda peer: -max(point["quality"] for point in curves[peer]))
-    return {OURS: ours} | {peer: curves[peer] for peer in ranked}
 
 
 def finals(run: Run, cell: dict) -> dict[str, Curve]:
-    """The same, after the best peer has run on, unless it has reached our quality already."""
+    """The best peer runs on, and so does tomotopy, which can start behind and end ahead."""
     curves = heats(run, cell)
-    ours, best = curves[OURS], list(curves)[1]
+    ours = curves[OURS]
     heat, final = allowances(ours[-1]["seconds"])
-    if final and compare(ours, curves[best]).bound == "≥":
-        curve = checkpoints(run, cell, best, heat) + checkpoints(run, cell, best, final)
-        curves[best] = scored(run, cell, best, curve, ours[-1]["quality"])
+    for peer in dict.fromkeys([ranked(curves)[0], "tomotopy"]):
+        if final and compare(ours, curves[peer]).bound == "≥":
+            curve = checkpoints(run, cell, peer, heat) + checkpoints(run, cell, peer, final)
+            curves[peer] = scored(run, cell, peer, curve, ours[-1]["quality"])
     return curves
+
+
+def ranked(curves: dict[str, Curve]) -> list[str]:
+    """The peers from the best down: nearest to our quality, and then soonest there."""
+    outcomes = {peer: compare(curves[OURS], curves[peer]) for peer in PEERS}
+    return sorted(PEERS, key=lambda peer: (-outcomes[peer].target, outcomes[peer].peer_seconds))
 
 
 def _rows(cell: dict, cold: dict, curves: dict[str, Curve]) -> list[dict[str, Any]]:
     """A row for each peer. Our memory is the first fit's, since each later one adds to the heap."""
     ours, rows = curves[OURS][-1], []
-    for peer in list(curves)[1:]:
+    for peer in ranked(curves):
         outcome, last = compare(curves[OURS], curves[peer]), curves[peer][-1]
         cold_seconds = outcome.our_seconds + cold["seconds"] - ours["seconds"]
         ratios = {

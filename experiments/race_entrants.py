@@ -64,10 +64,16 @@ def topica(corpus: Corpus, n_topics: int, seed: int, limits: list[float]) -> Che
         model = module.LDA(n_topics, sampler="sparse", seed=seed, num_threads=THREADS, **priors)
         return model, _seconds(model.fit, tokens, iters=n_sweeps, progress=False, **lean)
 
-    n_sweeps, seconds = 2, fit(2)[1]
-    for limit in limits:
-        n_sweeps = int(np.ceil(n_sweeps * limit / seconds))
+    runs = [(n_sweeps, fit(n_sweeps)[1]) for n_sweeps in (1, 4)]
+    # Later sweeps are faster, so a fit tends to end early, and the last may need another try.
+    for attempt, limit in enumerate([*limits, limits[-1]]):
+        (fewer, sooner), (n_sweeps, seconds) = runs[-2:]
+        if attempt == len(limits) and seconds > 0.9 * limit:
+            return
+        pace = max(seconds - sooner, sooner / 10) / (n_sweeps - fewer)
+        n_sweeps += max(1, round((1.1 * limit - seconds) / pace))
         model, seconds = fit(n_sweeps)
+        runs.append((n_sweeps, seconds))
         doc_topic = np.full((len(corpus), n_topics), 1 / n_topics)
         doc_topic[tokens.kept_indices] = model.doc_topic
         yield seconds, {"doc_topic": doc_topic, "topic_word": model.topic_word}

@@ -25,10 +25,10 @@ def test_the_target_is_the_lower_of_our_last_quality_and_the_peers_best(theirs, 
     assert compare(curve((1, 0.5), (4, 0.7)), theirs) == pytest.approx(outcome)
 
 
-def test_a_final_goes_beyond_the_heat_but_not_beyond_half_a_minute():
+def test_no_allowance_goes_beyond_half_a_minute():
     assert allowances(2) == ([2, 6], [11, 20])
-    assert allowances(6) == ([6, 18], [30])
-    assert allowances(12) == ([12, 36], [])
+    assert allowances(4) == ([4, 12], [22, 30])
+    assert allowances(12) == ([10, 30], [])
 
 
 def test_the_quick_form_runs_and_scores_every_entrant(tmp_path, monkeypatch):
