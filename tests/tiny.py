@@ -63,6 +63,15 @@ def float64():
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation():
+    """On problems this small, optimising the compiled code takes longer than running it."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     name: str

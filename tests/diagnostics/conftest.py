@@ -1,17 +1,8 @@
-import jax
 import pytest
 from diagnostics.planted import planted, word_vectors
+from tiny import quick_compilation  # noqa: F401
 
 from topyro import LDA, CeTe
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_compilation():
-    """On problems this small, optimising the compiled code takes longer than running it."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(scope="session")
