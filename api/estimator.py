@@ -103,19 +103,29 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             self.max_iter, self.tol, self.batch_size, self.optimiser, n_chains, self.progress
         )
 
+    def _checked_options(self, sharded: bool) -> Options:
+        options = self._options()
+        if sharded or self.checkpoint is not None:
+            from topyro.placement import check_settings
+
+            check_settings(self, sharded)
+        return options
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a `Corpus`, `Shards`, a list of strings, a DataFrame or a matrix of counts.
 
         After Ctrl-C the estimator holds the fit so far, and `warm_start=True` continues it.
         """
-        from topyro import placement, streaming
-
-        began, options = time.perf_counter(), self._options()
+        began = time.perf_counter()
+        options = self._checked_options(isinstance(X, Shards) or self.client is not None)
         rng = np.random.default_rng(self.random_state)
-        placement.check_settings(self, isinstance(X, Shards) or self.client is not None)
         earlier = self._state if self.warm_start and self.__sklearn_is_fitted__() else None
-        fit = streaming.fit_shards if isinstance(X, Shards) else TopicModel._fit_in_memory
-        self._fit_state = fit(self, X, options, rng, earlier, began)
+        if isinstance(X, Shards):
+            from topyro.streaming import fit_shards
+
+            self._fit_state = fit_shards(self, X, options, rng, earlier, began)
+        else:
+            self._fit_state = self._fit_in_memory(X, options, rng, earlier, began)
         if self.history_.interrupted:
             raise KeyboardInterrupt
         return self
@@ -123,8 +133,6 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
     def _fit_in_memory(
         self, X: Any, options: Options, rng: np.random.Generator, earlier: Any, began: float
     ) -> State:
-        from topyro.placement import fit_placed
-
         corpus = as_corpus(X) if earlier is None else self._fitted_corpus(X)
         if corpus.counts.nnz == 0:
             raise ValueError("No document has a word, so there is nothing to fit.")
@@ -137,6 +145,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         if self.client is None and self.checkpoint is None:
             fit = engines.fit(engine, spec, data, problem, start(), options, rng)
         else:
+            from topyro.placement import fit_placed
+
             fit = fit_placed(self, engine, spec, data, problem, start, options, rng)
         return self._new_state(engine, corpus, prepared, problem, fit, began)
 

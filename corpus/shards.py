@@ -74,6 +74,8 @@ class Shards:
             raise ValueError(
                 f"The shards (--shards) need a folder outside the documents, {source}."
             )
+        if isinstance(links, str | Path) and not Path(links).exists():  # before hours of reading
+            raise FileNotFoundError(f"{links} does not exist.")
         cutter = as_tokenizer(tokenizer, stop_words, encoding)
         words = None if vocabulary is None else read_words(vocabulary, encoding)
         for_links = links is not None and not sparse.issparse(links)

@@ -7,6 +7,7 @@ from topyro.experiments import embeddings, gibbs_speed
 from topyro.experiments.engines import correlated, engines, perplexity
 from topyro.experiments.joint import joint, joint_links, joint_speed
 from topyro.experiments.joint_samples import joint_samples
+from topyro.experiments.large_graph import large_graph
 from topyro.experiments.network_cases import case_study
 from topyro.experiments.network_map import topic_map
 from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
@@ -42,6 +43,7 @@ for command in (
     pipeline,
     agreement,
     scale,
+    large_graph,
 ):
     app.command()(command)
 app.command("gibbs")(gibbs_speed.main)

@@ -18,7 +18,7 @@ from topyro.report.fitted import Fitted
 N_TOPICS, STAND_IN_TOPICS = 500, 30
 N_GROUPS, GROUP_SIZE, N_WORDS = 3, 5, 5
 GREY = "#9aa5b4"
-PANEL = 330  # the width of the lists of words, in the map's pixels
+PANEL = 355  # the width of the lists of words, in the map's pixels
 
 
 def close_groups(correlations: np.ndarray, shares: np.ndarray, size: int = GROUP_SIZE) -> list:

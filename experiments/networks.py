@@ -18,6 +18,7 @@ from topyro.experiments.network_grid import (
     SQUARE_ROOTS,
     chosen,
     dataset,
+    fit,
     results,
     scores,
 )
@@ -38,8 +39,9 @@ TABLE_2 = {
     "CeTe": {"hep-small": (0.671, 0.650, 0.654), "hep-large": (0.437, 0.433, 0.417)},
 }
 FIGURES = ("precision", "recall", "F1")
-# Bernoulli links cost Q² for every link, and Q = 200 costs four times the default per document.
-SMALL_NETWORKS_ONLY = ("Bernoulli links", "all as in the paper", "Q = 200")
+# On these, the ablations are fewer, and RTM, which takes minutes, has one seed.
+LARGE = ("hep-large", "dblp")
+LARGE_ABLATIONS = ("CeTe", "random start", "no links", "the paper's schedule")
 PEER_SETTINGS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "RTM, defaults": ("rtm", [{}, {}]),
     "RTM, Gibbs": ("rtm", [{"inference": "gibbs", "alpha": 0.1}, {"e_sweeps": 10}]),
@@ -66,7 +68,12 @@ def published(figure: str) -> Published:
 def table_2(run: Run, names: Networks = None) -> None:
     """CeTe's Table 2: how well each method's features classify the documents."""
     names = list(chosen(run, names, ["hep-small", "hep-large", "cora", "dblp"]))
-    found = results(run, product(METHODS, names))
+    cells = [
+        {"method": method, "network": network, "seed": seed}
+        for seed, method, network in product(range(run.seeds), METHODS, names)
+        if not (seed and method == "RTM" and network in LARGE)
+    ]
+    found = run.each(fit, cells)
     note = " (dblp is not the paper's DBLP set)" if "dblp" in names else ""
     for figure in ("F1", SQUARE_ROOTS, "precision", "recall"):
         table = summarise(
@@ -90,7 +97,7 @@ def ablations(run: Run, names: Networks = None) -> None:
 def _affordable(method: str, network: str, quick: bool) -> bool:
     if quick:  # each Q compiles afresh
         return not method.startswith("Q = ") or method == "Q = 5"
-    return method not in SMALL_NETWORKS_ONLY or network not in ("hep-large", "dblp")
+    return network not in LARGE or method in LARGE_ABLATIONS
 
 
 @grid_command(SEEDS)

@@ -20,7 +20,7 @@ from topyro.experiments.tables import QUICK_NOTE
 from topyro.limits import check_choice
 
 BASE = Planted(documents=40_000, links=200_000, topics=20, communities=20)
-SHARED = Planted(documents=200_000, links=1_000_000, topics=100, communities=100)
+SHARED = Planted(documents=400_000, links=2_000_000, topics=100, communities=100)
 LARGE = Planted(documents=1_000_000, links=5_000_000, topics=100, communities=100)
 TINY = Planted(600, 3000, topics=4, communities=4, words=300, length=50, dim=10, shard_size=300)
 PASSES = 6

@@ -5,13 +5,14 @@ from typing import Any
 
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.loop import Keep, Steps
-from topyro.inference.problem import Parts
+from topyro.inference.problem import Parts, ready_for_passes
 from topyro.inference.sites import Params
 
 
 def cavi(problem: Any, params: Params, keep: Keep | None = None) -> Steps:
     """`problem` is a `Problem`, or a `ShardedProblem`, which has the same two half-steps."""
     require_conjugate(problem.parts, "cavi")
+    params = ready_for_passes(params)
     for passes in count():
         if keep:
             keep(params)

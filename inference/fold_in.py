@@ -13,12 +13,13 @@ from jax import Array
 from scipy import sparse
 
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.device import full_precision
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_fold_in import Around, by_interests, surroundings
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.lda import per_document
 from topyro.inference.plain_em import EM_ALPHA
-from topyro.inference.pointers import even_pointers
+from topyro.inference.pointers import editable, even_pointers
 from topyro.inference.problem import Documents, Parts, Tables, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import community_word_logs, for_documents
@@ -37,11 +38,13 @@ class Neighbours(NamedTuple):
     fitted_row: np.ndarray  # where a new document is a fitted one; otherwise −1
 
 
+@full_precision()
 def fold_in(
     parts: Parts, params: Params, documents: Documents, neighbours: Neighbours | None = None
 ) -> np.ndarray:
     """Documents × topics."""
     shared = {name: value for name, value in traced(params).items() if not per_document(name)}
+    shared = jax.device_put(shared)
     tables, n_docs = _tables(parts, shared), documents.words.shape[0]
     if isinstance(parts.mixture, CommunityMixture):
         link_field = _link_field(parts.mixture, params, neighbours, n_docs)
@@ -65,8 +68,9 @@ def fold_in(
     return np.concatenate(results)
 
 
-def _padded(tables: tuple, rows: np.ndarray) -> list[np.ndarray]:
-    return [np.pad(table[rows], [(0, BLOCK - len(rows)), (0, 0)], "edge") for table in tables]
+def _padded(tables: tuple, rows: np.ndarray) -> list[Array]:
+    padding = (0, BLOCK - len(rows)), (0, 0)
+    return jax.device_put([np.pad(table[rows], padding, "edge") for table in tables])
 
 
 def _first_counts(tables: Tables, block: Documents) -> Any:
@@ -84,7 +88,7 @@ def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents)
     if parts.pointers:
         assert block.mentions is not None
         block = Documents.of(block.words.by_doc, block.mentions.by_doc, pointers=True)
-        pointers = even_pointers(block.words, block.mentions)  # type: ignore[arg-type]
+        pointers = editable(even_pointers(block.words, block.mentions))  # type: ignore[arg-type]
     own = _first_rows(parts)
     for _ in range(STEPS):
         own, docs = _update_mixtures(parts, params | own, counts)

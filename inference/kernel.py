@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array, lax
 from scipy import sparse
 
+from topyro.inference.device import passes_in_jax, wide_sum
 from topyro.inference.gibbs_lanes import LANES, prefetch
 from topyro.inference.threads import n_threads, over_rows
 
@@ -86,39 +87,43 @@ def expected_counts(
 ) -> Expected:
     """One pass. A caller that needs no counts by item, or no normaliser, saves their cost."""
     traced = isinstance(docs.scaled, jax.core.Tracer) or isinstance(items.scaled, jax.core.Tracer)
-    if backend is None:
-        backend = "numba" if jax.default_backend() == "cpu" and not traced else "jax"
-    if backend == "jax":
-        doc_counts, item_counts, logs = _jax_pass(counts.chunks, docs.scaled, items.scaled)
-    else:
-        doc_weights, item_weights = np.asarray(docs.scaled), np.asarray(items.scaled)
-        doc_counts, sums = _numba_pass(counts.by_doc, doc_weights, item_weights)
-        # The transposed pass gives the other margin. No two threads then add to one row, so the
-        # result does not depend on their number.
-        item_counts = _numba_pass(counts.by_item, item_weights, doc_weights)[0] if by_item else None
-        logs = counts.by_doc.data * np.log(sums, out=sums) if normaliser else None
+    if backend == "jax" or (backend is None and (traced or passes_in_jax())):
+        doc_counts, item_counts, logs = _jax_pass(counts.chunks, docs, items, by_item, normaliser)
+        add: Any = jnp.sum if traced else wide_sum
+        return Expected(doc_counts, item_counts, add(logs) if normaliser else None)
+    doc_weights, item_weights = np.asarray(docs.scaled), np.asarray(items.scaled)
+    doc_counts, sums = _numba_pass(counts.by_doc, doc_weights, item_weights)
+    # The transposed pass gives the other margin. No two threads then add to one row, so the
+    # result does not depend on their number.
+    item_counts = _numba_pass(counts.by_item, item_weights, doc_weights)[0] if by_item else None
     if not normaliser:
         return Expected(doc_counts, item_counts, None)
-    xp: Any = jnp if traced else np  # NumPy sums in float64, or rounding would hide a rise
-    wide = None if traced else np.float64
-    total = xp.sum(xp.asarray(logs), dtype=wide)
-    total += xp.sum(counts.doc_totals * xp.asarray(docs.log_scale))
-    total += xp.sum(counts.item_totals * xp.asarray(items.log_scale))
+    # In float64, or rounding would hide a rise.
+    total = np.sum(counts.by_doc.data * np.log(sums, out=sums), dtype=np.float64)
+    total += np.sum(counts.doc_totals * np.asarray(docs.log_scale))
+    total += np.sum(counts.item_totals * np.asarray(items.log_scale))
     return Expected(doc_counts, item_counts, total)
 
 
-@jax.jit
-def _jax_pass(chunks: tuple[Array, ...], docs: Array, items: Array) -> tuple[Array, Array, Array]:
-    def add(totals: tuple[Array, Array], chunk: tuple[Array, ...]) -> tuple[Any, Array]:
-        doc, item, count = chunk
-        joint = docs[doc] * items[item]
+@jax.jit(static_argnums=(3, 4))
+def _jax_pass(
+    chunks: tuple[Array, ...], docs: Weights, items: Weights, by_item: bool, normaliser: bool
+) -> tuple[Any, Any, Array]:
+    """The normaliser has a sum for each place in a chunk, so that their roundings cancel."""
+
+    def add(totals: tuple, chunk: tuple[Array, ...]) -> tuple[tuple, None]:
+        (doc, item, count), (doc_counts, item_counts, logs) = chunk, totals
+        joint = docs.scaled[doc] * items.scaled[item]
         sums = joint.sum(axis=1)
         shares = joint * (count / sums)[:, None]
-        totals = totals[0].at[doc].add(shares), totals[1].at[item].add(shares)
-        return totals, jnp.sum(count * jnp.log(sums))
+        if by_item:
+            item_counts = item_counts.at[item].add(shares)
+        if normaliser:
+            logs += count * (jnp.log(sums) + docs.log_scale[doc] + items.log_scale[item])
+        return (doc_counts.at[doc].add(shares), item_counts, logs), None
 
-    totals, logs = lax.scan(add, (jnp.zeros_like(docs), jnp.zeros_like(items)), chunks)
-    return totals[0], totals[1], logs
+    empty = docs.scaled, items.scaled if by_item else None, np.zeros(_JAX_CHUNK, docs.scaled.dtype)
+    return lax.scan(add, jax.tree.map(jnp.zeros_like, empty), chunks)[0]
 
 
 def _numba_pass(

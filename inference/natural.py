@@ -17,7 +17,7 @@ from topyro.inference.lda import per_document
 from topyro.inference.loop import Keep, Steps
 from topyro.inference.minibatches import partition
 from topyro.inference.newcomers import communities_of, first_rows, first_table
-from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
+from topyro.inference.problem import POINTERS, Counts, Parts, Problem, ready_for_passes, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import with_pointers
 from topyro.models.special import length, onto_sphere
@@ -42,6 +42,7 @@ def natural_svi(
     size = len(groups[0])
     batches = [documents.batch(rows, size) for rows in groups]
     padded = [np.pad(rows, (0, size - len(rows)), constant_values=n_docs) for rows in groups]
+    padded, params = jax.device_put(padded), ready_for_passes(params)
 
     kept = {name: value for name, value in params.items() if name.startswith(_AVERAGE)}
     params = {name: value for name, value in params.items() if name not in kept}
@@ -80,7 +81,7 @@ def learn_from_batch(problem: Problem, params: Params, n_seen: int) -> tuple[Par
     parts, documents = problem.parts, problem.documents
     state = {name: value for name, value in traced(params).items() if not per_document(name)}
     state |= first_rows(parts, state, documents, first_table(parts, state)).own
-    pointers = with_pointers(problem, {}).get(POINTERS)
+    pointers = ready_for_passes(with_pointers(problem, {})).get(POINTERS)
     docs, tables = _weights(parts, state, None)
     for _ in range(LOCAL_STEPS):
         counts, _ = documents.expect(docs, tables, pointers, by_item=False, normaliser=False)

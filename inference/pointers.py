@@ -5,7 +5,8 @@ e points at word w of its document with probability λ_ew. In each document the 
 
     r_wk ∝ A_k P_wk exp(Σ_e Y_e λ_ew ℓ_ek / X_w),    then    λ_ew ∝ X_w exp(Σ_k r_wk ℓ_ek).
 
-That is three matrix products of distinct words × distinct entities × topics.
+That is three matrix products of distinct words × distinct entities × topics. They run in
+Numba here, and on other devices in JAX, in `pointer_blocks.py`.
 """
 
 import math
@@ -15,7 +16,9 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from topyro.inference.device import passes_in_jax
 from topyro.inference.kernel import Expected, SparseCounts, Weights
+from topyro.inference.pointer_blocks import DevicePointers, pass_in_blocks
 from topyro.inference.simd import exp, larger, log
 from topyro.inference.threads import over_rows
 
@@ -38,12 +41,19 @@ def even_pointers(words: SparseCounts, mentions: SparseCounts) -> np.ndarray:
     return pointers
 
 
+def editable(pointers: Any) -> Any:
+    """The pointers in the form in which passes edit them, with no copy if they have it already."""
+    if not passes_in_jax():
+        return np.require(pointers, requirements="W")
+    return pointers if isinstance(pointers, DevicePointers) else DevicePointers(pointers)
+
+
 def pointer_pass(
     words: SparseCounts,
     mentions: SparseCounts,
     weights: tuple[Weights, Weights],
     entity_logs: Any,
-    pointers: np.ndarray,
+    pointers: Any,
     offsets: np.ndarray,
     advance: bool,
 ) -> tuple[Expected, Any]:
@@ -52,6 +62,8 @@ def pointer_pass(
     The ELBO is that of the pointers given. With `advance` they are then updated, in place,
     since they can fill hundreds of megabytes.
     """
+    if passes_in_jax():
+        return pass_in_blocks(words, mentions, weights, entity_logs, pointers, offsets, advance)
     docs, items = weights
     doc_weights, word_weights = np.asarray(docs.scaled), np.asarray(items.scaled)
     entity_logs = np.asarray(entity_logs)

@@ -9,10 +9,11 @@ from jax import Array
 from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import CommunityMixture
+from topyro.inference.device import wide_sum
 from topyro.inference.joint import JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.lda import DocumentMixture
-from topyro.inference.pointers import pair_offsets, pointer_pass
+from topyro.inference.pointers import editable, pair_offsets, pointer_pass
 from topyro.inference.sites import Params, Site, flat
 from topyro.models.design import STATIC
 from topyro.models.special import transposed
@@ -117,7 +118,7 @@ class Documents:
         self,
         docs: Weights,
         tables: Tables,
-        pointers: np.ndarray | None = None,
+        pointers: Any = None,
         *,
         by_item: bool = True,
         normaliser: bool = True,
@@ -146,8 +147,13 @@ class Documents:
 
 
 def traced(params: Params) -> Params:
-    """The parameters that jitted code sees. Pointers stay in NumPy, where the pass edits them."""
+    """The parameters that jitted code sees. Pointers stay outside, where the pass edits them."""
     return {name: value for name, value in params.items() if name != POINTERS}
+
+
+def ready_for_passes(params: Params) -> Params:
+    """The parameters with any pointers where passes edit them, which may be on a GPU."""
+    return params | {POINTERS: editable(params[POINTERS])} if POINTERS in params else params
 
 
 @jax.jit
@@ -170,11 +176,11 @@ class Problem:
     documents: Documents
 
     def expect(self, params: Params, advance: bool = True) -> tuple[Counts, float]:
-        """The expected counts and the ELBO at `params`. `advance` also updates the pointers."""
+        """The expected counts and the ELBO at `params`. `advance` also updates ready pointers."""
         docs, tables, terms = _before_pass(self.parts, traced(params))
-        pointers = np.require(params[POINTERS], requirements="W") if POINTERS in params else None
+        pointers = ready_for_passes(params).get(POINTERS)
         counts, tokens = self.documents.expect(docs, tables, pointers, advance=advance)
-        return counts, float(tokens + np.asarray(terms).sum(dtype=np.float64))
+        return counts, float(tokens + wide_sum(terms))
 
     def maximise(self, params: Params, counts: Counts) -> Params:
         """Update every site in turn, given the expected counts."""

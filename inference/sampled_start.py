@@ -18,7 +18,7 @@ from topyro.inference.problem import Counts, Parts
 from topyro.inference.sites import Concentration, DirichletSite, Params
 from topyro.inference.threads import n_threads
 
-MANY_TOPICS = 200  # more than this
+MANY_TOPICS = 100  # more than this
 SWEEPS = 40
 ALPHA = 0.05
 BETA = 0.01
@@ -40,7 +40,7 @@ def sampled_counts(
 
 
 def fitted_alpha(parts: Parts, counts: Counts) -> Params:
-    """A start for α, if it is learned. Coordinate ascent would need dozens of passes."""
+    """A start for α after the sweeps, if it is learned. Coordinate ascent would take dozens."""
     site = getattr(parts.mixture, "site", None)
     prior = site.prior if isinstance(site, DirichletSite) else None
     if not isinstance(prior, Concentration) or not prior.name:

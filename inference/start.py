@@ -1,11 +1,10 @@
 """Where a fit starts, which decides where it ends.
 
 The seeded start clusters the documents in a latent semantic space, lets the clusters seed the
-topics, and refines them by plain EM.
+topics, and refines them by plain EM, or by Gibbs sweeps if they are many.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -25,6 +24,7 @@ from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
+from topyro.inference.sampled_start import MANY_TOPICS, fitted_alpha, sampled_counts
 from topyro.inference.sites import DirichletSite, Params
 
 SOFTENING = 0.1
@@ -44,13 +44,13 @@ def seeded_start(
     if isinstance(problem.parts.mixture, JointMixture):
         return _for_joint(problem, n_topics, rng, links)
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
-    # Topics answer to tokens, so a long document weighs more. Communities answer to documents.
-    counts = _from_clusters(words, cluster(space, n_topics, rng, words.doc_totals), n_topics)
     if not n_communities:
-        counts = _in_prior_order(problem.parts, plain_em(words, counts, rng))
-        params = params_from_counts(problem, counts)
+        counts = _in_prior_order(problem.parts, _from_words(words, space, n_topics, rng))
+        alpha = fitted_alpha(problem.parts, counts) if n_topics > MANY_TOPICS else {}
+        params = params_from_counts(problem, counts, alpha)
         return _through_variant_a(problem, params) if problem.parts.pointers else params
     # Plain EM knows nothing of links, and would undo what the two hops brought.
+    counts = _from_clusters(words, space, n_topics, rng)
     space = beside_links(space, links, n_communities, rng)
     memberships = _softened(cluster(space, n_communities, rng), n_communities)
     params = params_from_counts(problem, counts, {"community.probs": memberships})
@@ -68,17 +68,30 @@ def _for_joint(
     mixture: Any = problem.parts.mixture
     words, size = problem.documents.words, mixture.communities.n_communities
     own = latent_space(words.by_doc, max(n_topics, size), rng)
-    around, lead = joint_start.walked(mixture, own), joint_start.links_lead(mixture, words)
-    labels = cluster(around if lead else own, n_topics, rng, words.doc_totals)
-    refine = partial(joint_start.borrowing_em, mixture) if lead else plain_em
-    counts = refine(words, _from_clusters(words, labels, n_topics), rng)
+    around = joint_start.walked(mixture, own)
+    if joint_start.links_lead(mixture, words):
+        clusters = _from_clusters(words, around, n_topics, rng)
+        counts = joint_start.borrowing_em(mixture, words, clusters, rng)
+    else:
+        counts = _from_words(words, own, n_topics, rng)
     memberships = _softened(joint_start.first_communities(mixture, around, links, rng), size)
     counts = _in_prior_order(problem.parts, counts)
     return params_from_counts(problem, counts, {"community.probs": memberships})
 
 
-def _from_clusters(words: SparseCounts, labels: np.ndarray, n_topics: int) -> Counts:
-    shares = _softened(labels, n_topics)
+def _from_words(
+    words: SparseCounts, space: np.ndarray, n_topics: int, rng: np.random.Generator
+) -> Counts:
+    if n_topics > MANY_TOPICS:
+        return sampled_counts(words, space, n_topics, rng)
+    return plain_em(words, _from_clusters(words, space, n_topics, rng), rng)
+
+
+def _from_clusters(
+    words: SparseCounts, space: np.ndarray, n_topics: int, rng: np.random.Generator
+) -> Counts:
+    """Topics answer to tokens, so a long document weighs more. Communities answer to documents."""
+    shares = _softened(cluster(space, n_topics, rng, words.doc_totals), n_topics)
     return Counts(shares * words.doc_totals[:, None].astype(shares.dtype), words.by_item @ shares)
 
 

@@ -12,6 +12,7 @@ from jax import Array
 from numpyro import handlers
 from numpyro.infer import SVI
 
+from topyro.inference.device import full_precision
 from topyro.inference.elbo import MeanFieldELBO
 from topyro.inference.loop import History, Steps, not_finite, run
 from topyro.inference.minibatches import batch_designs, partition
@@ -46,7 +47,8 @@ def fit_svi(
     """
     rng = np.random.default_rng(random_state)
     steps = gradient_svi(model, guide, design, params or {}, rng, optimiser, batch_size)
-    params, history = run(steps, max_iter, tol * np.sum(design.words.count), "SVI", progress)
+    with full_precision():
+        params, history = run(steps, max_iter, tol * np.sum(design.words.count), "SVI", progress)
     if history.interrupted:
         raise KeyboardInterrupt
     return params, history
@@ -125,8 +127,9 @@ def gradient_svi(
         state = following
 
 
-def _finite(arrays: Any) -> bool:
-    return all(np.isfinite(array).all() for array in jax.tree.leaves(arrays))
+@jax.jit
+def _finite(arrays: Any) -> Array:
+    return jnp.array([jnp.isfinite(array).all() for array in jax.tree.leaves(arrays)]).all()
 
 
 def _with_tokens(design: Design, tokens: tuple) -> Design:

@@ -50,9 +50,13 @@ def directed_relations(triples: NDArray[np.int32]) -> NDArray[np.bool_]:
     """For each relation, whether most of its triples lack their reverse."""
     by_relation = triples[np.argsort(triples[:, 1])].astype(np.int64)
     groups = np.split(by_relation, np.bincount(triples[:, 1]).cumsum()[:-1])
-    return np.array(
-        [np.isin(t << 32 | h, h << 32 | t).mean() < 0.5 for h, _, t in map(np.transpose, groups)]
-    )
+
+    def share_reversed(heads: NDArray[np.int64], tails: NDArray[np.int64]) -> float:
+        # `np.isin` takes several times as long on millions of triples.
+        pairs, wanted = np.sort(heads << 32 | tails), np.sort(tails << 32 | heads)
+        return np.mean(pairs.take(pairs.searchsorted(wanted), mode="clip") == wanted)
+
+    return np.array([share_reversed(group[:, 0], group[:, 2]) < 0.5 for group in groups])
 
 
 def rounds(

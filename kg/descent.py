@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from topyro.kg.batches import Batch
 from topyro.kg.methods import Method
 from topyro.kg.paths import RECURRENCE_RATE, Paths, path_loss
-from topyro.kg.scores import Scalar, score_all
+from topyro.kg.scores import PRECISION, Scalar, score_all
 
 HEAD_WEIGHT = 0.05  # more raises TransE's MRR and lowers its Hits@10
 
@@ -109,7 +109,8 @@ def descend(
     method: Method, state: State, batches: Batch, paths: Paths | None
 ) -> tuple[State, Scalar]:
     """Take a round of steps, using up `state`. Returns the new one and a triple's mean loss."""
-    state, losses = jax.lax.scan(partial(step, method), state, (batches, paths))
+    with jax.default_matmul_precision(PRECISION):
+        state, losses = jax.lax.scan(partial(step, method), state, (batches, paths))
     # Rare hard negatives keep the rows jittering, so their average ranks better than any one round.
     average = optax.incremental_update(state.tables, state.average, 3 / (state.n_rounds + 3))
     state = state._replace(average=average, n_rounds=state.n_rounds + 1)

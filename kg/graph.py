@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, compress
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from topyro.corpus.cells import cell_text
 from topyro.corpus.files import PathLike, atomic_path, format_suffix, open_binary
 from topyro.corpus.tables import read_table
+from topyro.corpus.tokens import numbered_stream
 from topyro.corpus.vocabulary import positions_in
 
 Triple = tuple[str, str, str]
@@ -47,22 +48,25 @@ class Graph:
         )
         if len(heads) == start:
             raise ValueError(f"{path} has a header but no triples.")
-        _check_column_order(set(heads), set(relations), set(tails), path)
-        return cls._from_names(islice(zip(heads, relations, tails, strict=True), start, None))
+        del heads[:start], relations[:start], tails[:start]
+        graph = cls._from_columns(heads, relations, tails)
+        _check_column_order(graph, path)
+        return graph
 
     @classmethod
     def from_triples(cls, triples: Iterable[Sequence[Any]]) -> "Graph":
         """Collect (head, relation, tail) triples. Names become strings, and repeats merge."""
-        return cls._from_names(map(_names, triples))
+        names = list(chain.from_iterable(map(_names, triples)))
+        if not names:
+            raise ValueError("A graph needs at least one triple.")
+        return cls._from_columns(names[::3], names[1::3], names[2::3])
 
     @classmethod
-    def _from_names(cls, triples: Iterable[Sequence[str]]) -> "Graph":
-        entities: dict[str, int] = defaultdict(count().__next__)
-        relations: dict[str, int] = defaultdict(count().__next__)
-        rows = dict.fromkeys((entities[h], relations[r], entities[t]) for h, r, t in triples)
-        if not rows:
-            raise ValueError("A graph needs at least one triple.")
-        return cls(tuple(entities), tuple(relations), np.array(list(rows), dtype=np.int32))
+    def _from_columns(cls, heads: list[str], relations: list[str], tails: list[str]) -> "Graph":
+        ends = numbered_stream([chain.from_iterable(zip(heads, tails, strict=True))])
+        kinds = numbered_stream([relations])
+        triples = np.column_stack([ends.tokens[::2], kinds.tokens, ends.tokens[1::2]])
+        return cls(ends.types, kinds.types, _distinct(triples))
 
     def __len__(self) -> int:
         return len(self.triples)
@@ -129,8 +133,17 @@ def both_directions(triples: NDArray[np.int32], n_relations: int) -> NDArray[np.
     return np.concatenate([triples, triples[:, ::-1] + np.array([0, n_relations, 0], np.int32)])
 
 
-def _check_column_order(first: set[str], middle: set[str], last: set[str], path: Any) -> None:
+def _distinct(triples: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The first of each triple's repeats, in order."""
+    order = np.lexsort((triples[:, 1], triples[:, 0].astype(np.int64) << 32 | triples[:, 2]))
+    repeated = ~np.diff(triples[order], axis=0).any(axis=1)
+    return np.delete(triples, order[1:][repeated], axis=0)
+
+
+def _check_column_order(graph: Graph, path: Any) -> None:
     """Refuse a table whose relations stand first or last, as those of KB2E and OpenKE do."""
+    first, last = (set(compress(graph.entities, np.bincount(graph.triples[:, n]))) for n in (0, 2))
+    middle = set(graph.relations)
     for place, outer, other in (("first", first, last), ("last", last, first)):
         middle_holds_entities = len(middle & other) > max(len(middle) / 4, 2)
         if middle_holds_entities and len(outer) < len(middle) and outer.isdisjoint(middle | other):

@@ -5,17 +5,21 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array
 from numpy.typing import NDArray
 
 from topyro.corpus import Vectors
 from topyro.kg.batches import PADDING, chunk_rows, chunk_size
 from topyro.kg.graph import Graph, both_directions, require_overlap
-from topyro.kg.scores import Score, score_all
+from topyro.kg.scores import PRECISION, Score, score_all
 
 MOST_SCORES_AT_ONCE = 2**23
 LARGEST_BLOCK = 128
+TAILS_AT_ONCE = 8192
+ANSWERS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Embedding:
         entity_vectors: a labelled vector for each of `graph.entities`.
         relations: the parameters of `graph.relations`, then those of their inverses.
         history: a record for each round of training.
+        device: where it was trained, "cpu" or "gpu".
     """
 
     graph: Graph
@@ -35,6 +40,7 @@ class Embedding:
     entity_vectors: Vectors
     relations: Any
     history: tuple[dict[str, float], ...] = ()
+    device: str = "cpu"
 
 
 def rank(embedding: Embedding, test: Graph, known: Graph | None = None) -> NDArray[np.float64]:
@@ -103,12 +109,13 @@ def tail_ranks(
     ranks = np.empty(len(queries))
     for rows in chunk_rows(queries[:, 1], np.arange(len(queries)), size):
         block = block_scores(score, entities, relations, queries[rows, 0], queries[rows[0], 1])
-        for row, scores in zip(rows[rows != PADDING], np.asarray(block), strict=False):
-            target, removed = scores[queries[row, 2]], scores[answers[row]]
-            # Counting from below sends a NaN score to the bottom, not to the top.
-            below = np.count_nonzero(scores < target) - np.count_nonzero(removed < target)
-            tied = np.count_nonzero(scores == target) - np.count_nonzero(removed == target)
-            ranks[row] = 1 + len(scores) - len(removed) - below - tied / 2
+        rows = rows[rows != PADDING]
+        tails, removed = queries[rows, 2], [answers[row] for row in rows]
+        for piece in _rivals_that_are_true(tails, removed, size):
+            block = _struck_out(block, piece)
+        below, tied = np.asarray(_tally(block, np.resize(tails, size)))[:, : len(rows)]
+        # Counting from below sends a NaN score to the bottom, not to the top.
+        ranks[rows] = 1 + len(entities) - np.array([*map(len, removed)]) - below - tied / 2
     return ranks
 
 
@@ -116,6 +123,45 @@ def tail_ranks(
 def block_scores(
     score: Score, entities: Array, relations: Any, heads: Array, relation: int
 ) -> Array:
-    """The scores of every entity as the tail of each of `heads`."""
-    parameters = jax.tree.map(lambda table: table[relation], relations)
-    return score_all(score, entities[heads], parameters, entities)
+    """The scores of every entity as the tail of each of `heads`.
+
+    A slice of the entities at a time, since most scores first transform all the tails they get.
+    """
+    vectors, parameters = entities[heads], jax.tree.map(lambda table: table[relation], relations)
+    width = min(TAILS_AT_ONCE, len(entities))
+
+    def fill(number: int, block: Array) -> Array:  # JAX moves the last slice back until it fits
+        tails = lax.dynamic_slice_in_dim(entities, number * width, width)
+        scores = score_all(score, vectors, parameters, tails)
+        return lax.dynamic_update_slice_in_dim(block, scores, number * width, axis=1)
+
+    with jax.default_matmul_precision(PRECISION):
+        kind = jax.eval_shape(partial(score_all, score), vectors, parameters, vectors).dtype
+        empty = jnp.empty((len(heads), len(entities)), kind)
+        return lax.fori_loop(0, -(-len(entities) // width), fill, empty)
+
+
+def _rivals_that_are_true(
+    tails: NDArray[np.int32], answers: list[NDArray[np.int32]], size: int
+) -> NDArray[np.intp]:
+    """(Row, entity) for each answer but the row's own tail, padded with a row past the block."""
+    rows = np.repeat(np.arange(len(tails)), [*map(len, answers)])
+    pairs = np.column_stack([rows, np.concatenate(answers)])
+    pairs = pairs[pairs[:, 1] != tails[rows]]
+    padded = np.pad(pairs, [(0, -len(pairs) % ANSWERS_AT_ONCE), (0, 0)], constant_values=size)
+    return padded.reshape(-1, ANSWERS_AT_ONCE, 2)
+
+
+@partial(jax.jit, donate_argnums=0)
+def _struck_out(block: Array, pairs: Array) -> Array:
+    return block.at[pairs[:, 0], pairs[:, 1]].set(jnp.nan, mode="drop")
+
+
+@jax.jit
+def _tally(block: Array, tails: Array) -> Array:
+    """How many other scores of each row lie below that of its tail, and how many equal it."""
+    target = jnp.take_along_axis(block, tails[:, None], axis=1)
+    hits = jnp.int32(block < target), jnp.int32(block == target)
+    # Two separate sums would take twenty times as long on a CPU.
+    below, equal = lax.reduce(hits, (np.int32(0),) * 2, partial(jax.tree.map, jnp.add), (1,))
+    return jnp.stack([below, jnp.maximum(equal - 1, 0)])

@@ -17,6 +17,8 @@ Matrix = Float[Array, "dim dim"]
 Scalar = Float[Array, ""]
 Score = Callable[[Vector, Any, Vector], Scalar]
 
+PRECISION = "highest"  # a GPU's default keeps three digits, which `squared_distance` would cancel
+
 
 def squared_distance(a: Vector, b: Vector) -> Scalar:
     """‖a − b‖² = −2 a·b + ‖a‖² + ‖b‖², as a single dot product.

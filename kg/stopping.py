@@ -9,9 +9,9 @@ LEAST_LOSS_GAIN = 0.01
 
 
 def is_best(history: History) -> bool:
-    """Whether the last round has the best validation MRR, or no round has been validated."""
+    """Whether the last round was validated, and has the best MRR so far."""
     checks = [record["mrr"] for record in history if "mrr" in record]
-    return not checks or history[-1].get("mrr") == max(checks)
+    return "mrr" in history[-1] and history[-1]["mrr"] == max(checks)
 
 
 def has_stalled(history: History) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from topyro.corpus import Vectors
@@ -56,6 +57,7 @@ def train(
     validate = None if valid is None else validator(graph, valid, method.score)
 
     history: list[dict[str, float]] = []
+    best: Tables | None = None
     with progress_bar("Embedding", None, progress) as advance:
         for current, loss in islice(descent(graph, method, tables, rng), max_rounds):
             record = {"loss": loss}
@@ -64,11 +66,14 @@ def train(
             history.append(record)
             advance(f"loss {loss:.3f}")
             if is_best(history):
-                tables = jax.tree.map(np.array, current)
+                best = jax.tree.map(jnp.copy, current)
             if has_stalled(history):
                 break
+    tables = jax.tree.map(np.array, best or current)
     vectors = Vectors(graph.entities, tables.entities)
-    return Embedding(graph, method.score, vectors, tables.relations, tuple(history))
+    return Embedding(
+        graph, method.score, vectors, tables.relations, tuple(history), jax.default_backend()
+    )
 
 
 def resolve(method: str | Method | Score, composition: str | None) -> Method:

@@ -32,28 +32,30 @@ def fit(
     scheduler: Annotated[str | None, _scale("Fit on this Dask cluster.", "ADDRESS")] = None,
 ) -> None:
     """Find topics, and write them as tables, a saved model and a report."""
-    from topyro.placement import check_settings
-
     check_folder(out, RESULTS, [docs, *options.inputs()])
     if checkpoint is not None:
         if checkpoint.resolve() in [(out / name).resolve() for name in RESULTS]:
             raise ValueError(f"--checkpoint {checkpoint} is where a result goes. Choose another.")
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     opened, options = open_shards(docs, options, shards, shard_size)
+    sharded = any(place is not None for place in (opened, shards, scheduler))
+    if resume is None:
+        options.model_name()  # refuses what the model cannot use
+    # A small input shows its faults before JAX loads, and a large one is read after all checks.
+    small = None if sharded or resume else options.corpus(docs)
     model = options.estimator() if resume is None else _resumed(resume, options)
     if inference is not None:
         model.set_params(inference=inference.lower())
-    model.set_params(checkpoint=checkpoint)
-    check_settings(model, any(place is not None for place in (opened, shards, scheduler)))
+    model.set_params(checkpoint=checkpoint)._checked_options(sharded)
     with connected(scheduler) as client:
-        corpus = opened or read_corpus(docs, options, shards, shard_size, resume and model)
+        corpus = small or opened or read_corpus(docs, options, shards, shard_size, resume and model)
         if resume is None:
             chosen = " (chosen for these inputs)" if options.model == "auto" else ""
             typer.echo(f"Fitting {model.name}{chosen} to {corpus}.", err=True)
         else:
             typer.echo(f"Continuing {model.name} with its own vocabulary and vectors.", err=True)
         if checkpoint is not None and checkpoint.exists():
-            typer.echo(f"Going on from the checkpoint {checkpoint}.", err=True)
+            typer.echo(f"Found the checkpoint {checkpoint}.", err=True)
         _fit(model.set_params(client=client), corpus, out)
 
 

@@ -53,7 +53,8 @@ def train(
     )
     seconds = time.perf_counter() - started
     embedding.entity_vectors.write(out)
-    typer.echo(f"Trained for {seconds:.1f} s, and wrote the vectors to {out}.", err=True)
+    trained = f"Trained for {seconds:.1f} s on the {embedding.device.upper()}"
+    typer.echo(f"{trained}, and wrote the vectors to {out}.", err=True)
     if test_graph is not None:
         scores = kg.evaluate(embedding, test_graph, known=valid_graph)
         if scores["skipped_triples"]:

@@ -66,5 +66,6 @@ def write_results(model: Any, out: Path) -> None:
     typer.echo(summary_text(model._fitted()))
     for warning in model.summary_["warnings"]:
         typer.echo(f"Note: {warning}", err=True)
-    seconds = model.summary_["fit_seconds"]
-    typer.echo(f"Fitted in {seconds:.1f} s. Open {out / 'report.html'} to explore.", err=True)
+    seconds, device = model.summary_["fit_seconds"], model.summary_["device"].upper()
+    fitted = f"Fitted in {seconds:.1f} s on the {device}."
+    typer.echo(f"{fitted} Open {out / 'report.html'} to explore.", err=True)

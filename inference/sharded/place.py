@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from topyro.inference.device import full_precision
 from topyro.inference.problem import Documents
 from topyro.inference.sites import Params
 
@@ -39,7 +40,7 @@ class Task:
     double: bool  # JAX's precision, which other threads and processes do not inherit
 
     def __call__(self, shard: Shard) -> tuple[Params, Any]:
-        with jax.enable_x64(self.double):
+        with jax.enable_x64(self.double), full_precision():
             return jax.tree.map(np.asarray, self.step(self.shared, shard))
 
 

@@ -31,6 +31,7 @@ def test_train_writes_labelled_vectors_and_ends_with_the_metrics(tmp_path, tripl
     vectors = Vectors.read(out)
     assert vectors.labels == tuple(f"day {i}" for i in range(21))
     assert vectors.values.shape == (21, 100)
+    assert "on the CPU" in result.stderr
 
 
 def test_extend_writes_the_graph_and_prints_relation_counts(tmp_path, triples):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shop
 from shop_shards import SHARD_SIZE, model, noisy_corpus, shards_of
+from tiny import quick_compilation  # noqa: F401
 
 import topyro
 from topyro.inference import checkpoints
@@ -15,7 +16,7 @@ class Killed(BaseException):
 
 @pytest.mark.parametrize(
     ("name", "where"),
-    [("kge-lda-b", "memory"), ("lda", "natural-svi"), ("cete", "disk"), ("kge-lda-b", "disk")],
+    [("kge-lda-b", "memory"), ("lda", "natural-svi"), ("joint", "disk"), ("kge-lda-b", "disk")],
 )
 def test_a_killed_fit_resumes_to_the_same_result(name, where, tmp_path, monkeypatch):
     data = shards_of(noisy_corpus(), tmp_path / "shards") if where == "disk" else noisy_corpus()
@@ -67,11 +68,11 @@ def test_a_batch_moves_the_topics_by_the_natural_gradient():
     assert lda.doc_topic_.shape == (20, 1) and lda.summary_["counts"]["documents_seen"] == 30
 
 
-@pytest.mark.parametrize("name", ["cete", "kge-lda-b"])
+@pytest.mark.parametrize("name", ["cete", "kge-lda-b", "joint"])
 def test_batches_teach_a_model_what_its_first_fit_blurred(name, tmp_path):
     clean = shop.corpus()
-    first = {} if name == "cete" else {"init": "random", "max_iter": 1}
-    fitted = model(name, **first).partial_fit(noisy_corpus() if name == "cete" else clean)
+    first = {"init": "random", "max_iter": 1} if name == "kge-lda-b" else {}
+    fitted = model(name, **first).partial_fit(clean if first else noisy_corpus())
     own = [[fitted.vocabulary_.index(word) for word in theme] for theme in shop.THEMES]
 
     def purity():

@@ -8,6 +8,7 @@ import signal
 import pytest
 from shop_shards import assert_same_fit, in_memory, model, noisy_corpus, shards_of
 from sklearn.base import clone
+from tiny import quick_compilation  # noqa: F401
 
 import topyro
 from topyro import placement
@@ -20,6 +21,7 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="module")
 def client():
     local = {"host": "127.0.0.1", "dashboard_address": None}
+    local["env"] = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -27,8 +29,8 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("name", ["kge-lda-b"])
-def test_a_cluster_gives_the_single_process_fit(name, client, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_single_process_fit(client, tmp_path, monkeypatch):
+    name = "kge-lda-b"
     monkeypatch.setattr(placement, "FEWEST_SHARDS", 3)
     fitted = clone(model(name, client=client)).fit(noisy_corpus())
     assert_same_fit(fitted, in_memory(name))
@@ -50,7 +52,7 @@ def test_killing_a_worker_loses_nothing(client, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "SPACING", 0)
     monkeypatch.setattr(ShardedProblem, "maximise", maximise_after_a_kill)
     with pytest.warns(UserWarning, match="goes on from its checkpoint"):
-        fitted = model("cete", client=client).fit(shards_of(noisy_corpus(), tmp_path))
-    assert_same_fit(fitted, in_memory("cete"))
+        fitted = model("joint", client=client).fit(shards_of(noisy_corpus(), tmp_path))
+    assert_same_fit(fitted, in_memory("joint"))
     assert len(homes[0]) == 2 and min(homes[0]) not in homes[-1]
     assert len(homes) == 6  # five updates, of which one was begun twice
