@@ -14,10 +14,12 @@ from topyro.inference.joint import JointMixture, borrowed, lent
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.plain_em import plain_em
 from topyro.inference.problem import Counts
+from topyro.inference.sampled_start import MANY_TOPICS
 from topyro.models.joint import LINK_WEIGHT
 from topyro.models.special import row_sums
 
 EM_PASSES = 15
+EM_PASSES_FOR_MANY = 5  # more would shrink some of the topics to a word each
 LINKS_PER_TOKEN = 0.1
 JUDGED_LINKS = 10_000
 AGREEMENT = (0.05, 0.3)  # below the first, links count for nothing; above the second, in full
@@ -71,7 +73,8 @@ def borrowing_em(
 ) -> Counts:
     """Plain EM in which tokens walk as they do in the model."""
     one_pass = partial(_borrowing_pass, mixture.links.network, mixture.link_weight, words)
-    return plain_em(words, start, rng, EM_PASSES, one_pass)
+    many = start.docs.shape[1] > MANY_TOPICS
+    return plain_em(words, start, rng, EM_PASSES_FOR_MANY if many else EM_PASSES, one_pass)
 
 
 def _borrowing_pass(

@@ -70,8 +70,9 @@ def _for_joint(
     own = latent_space(words.by_doc, max(n_topics, size), rng)
     around = joint_start.walked(mixture, own)
     if joint_start.links_lead(mixture, words):
-        clusters = _from_clusters(words, around, n_topics, rng)
-        counts = joint_start.borrowing_em(mixture, words, clusters, rng)
+        first_counts = sampled_counts if n_topics > MANY_TOPICS else _from_clusters
+        counts = first_counts(words, around, n_topics, rng)
+        counts = joint_start.borrowing_em(mixture, words, counts, rng)
     else:
         counts = _from_words(words, own, n_topics, rng)
     memberships = _softened(joint_start.first_communities(mixture, around, links, rng), size)
