@@ -20,6 +20,7 @@ from topyro.inference import engines
 from topyro.inference.assemble import Spec, assemble
 from topyro.inference.engines import Data, Fit, Options
 from topyro.inference.fold_in import fold_in
+from topyro.inference.loop import TOL
 from topyro.inference.problem import Parts, Problem, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import carried_over, random_start, seeded_start
@@ -60,7 +61,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
     inference: str = "auto"
     init: str = "seeded"
     max_iter: int | None = None
-    tol: float = 1e-3
+    tol: float = TOL
     batch_size: int | None = None
     optimiser: Any = None
     warm_start: bool = False

@@ -6,11 +6,11 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from topyro import limits
 from topyro.corpus import Corpus, read_links, word_vectors
+from topyro.corpus.links import adjacency
 from topyro.inference.assemble import Spec
 from topyro.inference.fold_in import Neighbours
 from topyro.models.design import unigram_of
@@ -76,8 +76,6 @@ def known_neighbours(state: State, corpus: Corpus, links: Any) -> dict[str, Any]
             f"{between_new:,} links join two new documents. Only links to fitted ones are used.",
             stacklevel=2,
         )
-    ends = np.concatenate([pairs, pairs[:, ::-1]]).T
-    graph = sparse.csr_array((np.ones(ends.shape[1]), ends), shape=(n_known + n_new,) * 2)
-    neighbours = graph[node][:, :n_known]
+    neighbours = adjacency(pairs, n_known + n_new)[node][:, :n_known].astype(float)
     used = {"links_used": neighbours.nnz, "links_between_new_documents": between_new}
     return notes | used | {"neighbours": Neighbours(neighbours, np.where(same, namesake, -1))}

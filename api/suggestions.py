@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from topyro import limits
+from topyro.corpus.links import adjacency
 from topyro.inference.clusters import unit
-from topyro.inference.diagnostics.enumeration import adjacency
 from topyro.report import Fitted
 
 SCORES_AT_ONCE = 1 << 23

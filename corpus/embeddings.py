@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from topyro.corpus.corpus import Corpus
+from topyro.corpus.extras import require
 from topyro.corpus.files import PathLike
 from topyro.corpus.psdvec import psdvec
 from topyro.corpus.vectors import Vectors
@@ -23,15 +24,9 @@ _KNOWN_ENCODER = re.compile(
 
 def encode_words(words: Sequence[str], model_name: str) -> Vectors:
     """Embed each word by itself with a sentence-transformers model, given by name or folder."""
+    encoders = require("sentence_transformers", "encoder", "A sentence encoder")
     try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError:
-        raise ImportError(
-            "Word vectors from a sentence encoder need an extra: in a clone of topyro, run "
-            'pip install ".[encoder]"'
-        ) from None
-    try:
-        model = SentenceTransformer(model_name)
+        model = encoders.SentenceTransformer(model_name)
     except OSError as error:
         raise ValueError(f"The sentence encoder {model_name!r} did not load: {error}") from None
     return Vectors(tuple(words), model.encode(list(words), batch_size=256, show_progress_bar=False))

@@ -82,6 +82,12 @@ def links_among(links: np.ndarray, rows: np.ndarray, n_docs: int) -> np.ndarray:
     return links_from_rows(pairs[np.all(pairs >= 0, axis=1)], len(rows))[0]
 
 
+def adjacency(links: np.ndarray | None, n_docs: int) -> sparse.csr_array:
+    """Documents × documents, True where a link joins them in either direction."""
+    ends = np.zeros((2, 0), int) if links is None else np.concatenate([links, links[:, ::-1]]).T
+    return sparse.csr_array((np.ones(ends.shape[1], bool), ends), shape=(n_docs, n_docs))
+
+
 def adjacency_by_rows(links: np.ndarray, n_docs: int) -> Callable[[int, int], sparse.csr_array]:
     """A function from `first` and `stop` to those rows of the symmetric matrix of links."""
     upper = sparse.csr_array((np.ones(len(links), bool), links.T), (n_docs, n_docs))

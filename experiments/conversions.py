@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -153,7 +154,7 @@ def _largest_component(ids: Sequence[str], links: Links) -> set[str]:
     ends = np.array([(row[a], row[b]) for a, b in links if a in row and b in row]).T
     network = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(ids), len(ids)))
     component = connected_components(network, directed=False)[1]
-    return {ids[number] for number in np.flatnonzero(component == np.bincount(component).argmax())}
+    return set(compress(ids, component == np.bincount(component).argmax()))
 
 
 def _aliases(names: dict[str, str]) -> list[tuple[str, str]]:

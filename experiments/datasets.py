@@ -10,6 +10,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from topyro.corpus import Corpus
+from topyro.corpus.extras import require
 from topyro.experiments.download import download
 
 
@@ -43,10 +44,7 @@ def dataset_dir(name: str) -> Path:
 
 def use_wordnet() -> None:
     """Make NLTK read the data sets' copy of WordNet."""
-    try:
-        import nltk
-    except ImportError:
-        raise ImportError('This experiment needs NLTK: pip install ".[wordnet]"') from None
+    nltk = require("nltk", "wordnet", "This experiment")
     nltk.data.path.insert(0, str(dataset_dir("nltk_data")))
 
 

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from topyro.corpus.extras import require
 from topyro.corpus.files import open_binary
 from topyro.experiments.conversions import Files
 from topyro.experiments.sources import SHA256, SOURCES, Source
@@ -34,12 +35,7 @@ def download(name: str, folder: Path, downloads: Path) -> None:
 
 
 def _fetch(address: str, downloads: Path) -> Path:
-    try:
-        import pooch
-    except ImportError:
-        raise ImportError(
-            f'Downloading data needs Pooch: pip install ".[data]". {ALTERNATIVE}'
-        ) from None
+    pooch = require("pooch", "data", "Downloading data", ALTERNATIVE)
     name = f"{hashlib.sha256(address.encode()).hexdigest()[:8]}-{address.rsplit('/', 1)[1]}"
     store = pooch.create(downloads, "", registry={name: SHA256.get(address)}, urls={name: address})
     try:

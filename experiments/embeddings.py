@@ -11,6 +11,7 @@ import numpy as np
 import typer
 
 from topyro import kg
+from topyro.corpus.extras import require
 from topyro.experiments.datasets import dataset_dir
 
 # Called after each epoch with the entity and relation vectors; true means stop.
@@ -57,10 +58,7 @@ def race(
     """Print the seconds that each library needs to reach each validation Hits@10 in TARGETS."""
     if unknown := set(methods) - set(PYKEEN_SETTINGS):
         raise ValueError(f"PyKEEN is set up for {', '.join(PYKEEN_SETTINGS)}, not {unknown.pop()}.")
-    try:
-        import pykeen.training  # noqa: F401  (imports are not timed, for either library)
-    except ImportError:
-        raise ImportError('The race needs PyKEEN: pip install ".[pykeen]"') from None
+    require("pykeen.training", "pykeen", "The race")  # imports are not timed, for either library
 
     print(
         "| Method | Library |", " | ".join(f"Seconds to {t}" for t in TARGETS), "| Best Hits@10 |"

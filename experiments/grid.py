@@ -21,6 +21,7 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
+from topyro.cli.places import connected
 from topyro.corpus.progress import progress_bar
 from topyro.experiments.cache import cache_path, store
 
@@ -29,7 +30,7 @@ Settings = Mapping[str, Any]
 
 QUICK_SEEDS = 2
 # The libraries read these as they load. NPROC sizes XLA's pool.
-_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NPROC")
+THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NPROC")
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,14 @@ def _save(path: Path, settings: Settings, figures: Mapping[str, Any]) -> None:
 @contextmanager
 def _processes(n_workers: int) -> Iterator[Executor]:
     """Workers of one thread each, since whole runs share cores better than one run's threads."""
-    before = {name: os.environ[name] for name in _THREAD_LIMITS if name in os.environ}
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    before = {name: os.environ[name] for name in THREAD_LIMITS if name in os.environ}
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
     try:
         context = multiprocessing.get_context("spawn")  # JAX does not survive a fork
         with ProcessPoolExecutor(n_workers, context, _end_with_parent) as pool:
             yield pool
     finally:
-        for name in _THREAD_LIMITS:
+        for name in THREAD_LIMITS:
             del os.environ[name]
         os.environ.update(before)
 
@@ -111,11 +112,7 @@ def _end_with_parent() -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('--scheduler needs Dask: pip install ".[dask]" in a clone.') from None
-    with Client(address, set_as_default=False) as client, client.get_executor(pure=False) as pool:
+    with connected(address) as client, client.get_executor(pure=False) as pool:
         yield pool
 
 

@@ -2,20 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from topyro.corpus import Corpus
+from topyro.corpus import Corpus, extras
 
 
 def require(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f'This experiment needs {module}: pip install ".[peers]"') from error
+    return extras.require(module, "peers", "This experiment")
 
 
 def tomotopy_module() -> Any:

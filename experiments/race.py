@@ -21,10 +21,11 @@ import pandas as pd
 import typer
 from scipy import sparse
 
+from topyro.corpus.extras import install_command
 from topyro.evaluation import coherence, top_words
 from topyro.experiments.cache import cache_path
 from topyro.experiments.datasets import Dataset, load
-from topyro.experiments.grid import Run, grid_command
+from topyro.experiments.grid import THREAD_LIMITS, Run, grid_command
 from topyro.experiments.measure import quality
 from topyro.experiments.race_entrants import PEERS, THREADS, mixtures
 from topyro.experiments.study_inputs import linked_documents
@@ -70,9 +71,9 @@ def timing(data: str, quick: bool, **entry: Any) -> dict[str, Curve]:
     folder.mkdir(parents=True, exist_ok=True)
     sparse.save_npz(folder / "counts.npz", _dataset(data, quick).corpus.counts, compressed=False)
     module, settings = "topyro.experiments.race_entrants", entry | {"folder": str(folder)}
-    pools = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NPROC")
+    threads = dict.fromkeys(THREAD_LIMITS, str(THREADS))
     with tempfile.TemporaryDirectory() as empty:
-        environment = dict.fromkeys(pools, str(THREADS)) | {"JAX_COMPILATION_CACHE_DIR": empty}
+        environment = threads | {"JAX_COMPILATION_CACHE_DIR": empty}
         command = [sys.executable, "-m", module, json.dumps(settings)]
         process = subprocess.run(command, env=os.environ | environment, stdout=subprocess.PIPE)
     (folder / "counts.npz").unlink()
@@ -80,7 +81,7 @@ def timing(data: str, quick: bool, **entry: Any) -> dict[str, Curve]:
     if process.returncode:
         message = f"{entry['entrant']} ended with status {process.returncode} on {data}."
         if not curve or entry["entrant"] == OURS:
-            raise ValueError(f'{message} The race needs its peers: pip install ".[peers]"')
+            raise ValueError(f"{message} The race needs its peers: {install_command('peers')}")
         print(message, file=sys.stderr)
     return {"curve": curve}
 

@@ -114,7 +114,7 @@ def mixtures(entrant: str, snapshot: Mapping[str, np.ndarray], corpus: Corpus) -
     topics, counts = snapshot["topic_word"], corpus.counts.astype(np.float32)
     weights = np.exp(digamma(topics) - digamma(topics.sum(axis=1, keepdims=True)))
     if entrant == "gensim":
-        model = _gensim_model(*topics.shape, snapshot["alpha"], 0)
+        model = _gensim_model(len(topics), corpus.shape[1], snapshot["alpha"], 0)
         model.expElogbeta = weights
         concentration = model.inference(_bags(counts))[0]
         return concentration / concentration.sum(axis=1, keepdims=True)
@@ -192,9 +192,10 @@ def enter(entrant: str, folder: str, n_topics: int, seed: int, limits: list[floa
     numbers = count()
     for seconds, snapshot in checkpoints:
         figures, path = {"seconds": seconds, "GB": _peak_gb()}, Path(folder, f"{next(numbers)}.npz")
-        np.savez(path, **{name: np.asarray(table, np.float32) for name, table in snapshot.items()})
+        tables: Any = {name: np.asarray(table, np.float32) for name, table in snapshot.items()}
+        np.savez(path, **tables)
         print(json.dumps(figures | {"snapshot": str(path)}), flush=True)
-        del snapshot
+        del snapshot, tables
 
 
 if __name__ == "__main__":

@@ -13,11 +13,13 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
 import topyro
+from topyro.corpus.extras import require
 from topyro.evaluation import match_topics, top_words
 from topyro.experiments.measure import markdown, time_command, timed
 from topyro.experiments.planted import Planted
 from topyro.experiments.tables import QUICK_NOTE
 from topyro.limits import check_choice
+from topyro.refitting import continued
 
 BASE = Planted(documents=40_000, links=200_000, topics=20, communities=20)
 SHARED = Planted(documents=400_000, links=2_000_000, topics=100, communities=100)
@@ -94,7 +96,7 @@ def _large(corpora: dict[str, Planted], quick: bool) -> pd.DataFrame:
         "iterations": len(model.elbo_),
         "smallest rise of the ELBO": np.diff(model.elbo_).min(),
         "topics recovered": np.sum(distances < closest / 2),
-        "top ten words found, mean": np.mean(shared),
+        "top ten words found, mean": float(np.mean(shared)),
         "Hellinger between the closest planted topics": closest,
         "median Hellinger": np.median(distances),
         "largest Hellinger": distances.max(),
@@ -105,24 +107,21 @@ def _large(corpora: dict[str, Planted], quick: bool) -> pd.DataFrame:
 
 def _workers(corpora: dict[str, Planted], quick: bool) -> pd.DataFrame:
     """The same passes from one start. Each worker has one thread, and where it can, one core."""
-    from distributed import Client, LocalCluster
-
-    from topyro.refitting import continued
-
+    dask = require("distributed", "dask", "Timing workers")
     planted, rows = corpora["workers"], {}
     shards = topyro.Shards(planted.folder(quick) / "shards")
-    settings = {"word_vectors": planted.vectors(), "max_iter": 1}
+    settings: dict[str, Any] = {"word_vectors": planted.vectors(), "max_iter": 1}
     start = topyro.CeTe(planted.topics, planted.communities, **settings).fit(shards)
     for n_workers in (1, 2):
         with (
-            LocalCluster(
+            dask.LocalCluster(
                 n_workers=n_workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
                 env={"NUMBA_NUM_THREADS": "1"},
             ) as cluster,
-            Client(cluster, set_as_default=False) as client,
+            dask.Client(cluster, set_as_default=False) as client,
         ):
             for number, address in enumerate(client.nthreads()):
                 client.run(_keep_to_one_core, number, workers=[address])

@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from topyro.corpus.links import adjacency
+
 DIMENSIONS = (10, 100)  # as many as there are clusters, within these bounds
 HOPS = 2
 LINK_WEIGHT = 0.5
@@ -31,9 +33,9 @@ def latent_space(
     points = unit(_leading_components(weights, dim, rng, most))
     if links is None or not len(links):
         return points
-    adjacency = _adjacency(links, n_docs)
+    graph = _with_loops(links, n_docs)
     for _ in range(HOPS):
-        points = adjacency @ points / adjacency.sum(axis=1)[:, None]
+        points = graph @ points / graph.sum(axis=1)[:, None]
     return unit(points)
 
 
@@ -46,18 +48,16 @@ def beside_links(
     """
     if links is None or not len(links):
         return points
-    adjacency = _adjacency(links, len(points))
-    degrees = adjacency.sum(axis=1)
+    graph = _with_loops(links, len(points))
+    degrees = graph.sum(axis=1)
     scale = sparse.diags_array((degrees + degrees.mean()) ** -0.5)
-    spectrum = _leading_components(sparse.csr_array(scale @ adjacency @ scale), dim, rng)
-    spectrum = unit(adjacency @ spectrum) * (degrees > 1)[:, None]
+    spectrum = _leading_components(sparse.csr_array(scale @ graph @ scale), dim, rng)
+    spectrum = unit(graph @ spectrum) * (degrees > 1)[:, None]
     return np.hstack([points, LINK_WEIGHT * spectrum])
 
 
-def _adjacency(links: np.ndarray, n_docs: int) -> sparse.csr_array:
-    """Symmetric, with each document linked to itself."""
-    upper = sparse.csr_array((np.ones(len(links), np.float32), links.T), (n_docs, n_docs))
-    return upper + upper.T + sparse.eye_array(n_docs, dtype=np.float32)
+def _with_loops(links: np.ndarray, n_docs: int) -> sparse.csr_array:
+    return adjacency(links, n_docs) + sparse.eye_array(n_docs, dtype=np.float32)
 
 
 def unit(points: np.ndarray) -> np.ndarray:

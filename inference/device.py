@@ -30,7 +30,7 @@ def full_precision() -> Iterator[None]:
 
     Its default, TensorFloat-32, keeps three digits: too few for the line searches and the ELBO.
     """
-    chosen = jax.config.jax_default_matmul_precision
+    chosen = jax.config.values["jax_default_matmul_precision"]
     with jax.default_matmul_precision(chosen or ("highest" if passes_in_jax() else None)):
         yield
 

@@ -178,7 +178,8 @@ class _Reading:
         flat_prior, table = dist.Dirichlet(jnp.ones(q.event_shape)), prior.components.concentration
         constants = gammaln(table.sum(-1)) - gammaln(table).sum(-1) - gammaln(1.0 * table.shape[1])
         densities = expected_log(q) @ (table - 1).T + constants  # type: ignore[operator]
-        return exact_kl(q, flat_prior) - row_sums(self.factor(prior.indices[0]).probs * densities)
+        from_flat: Any = exact_kl(q, flat_prior)
+        return from_flat - row_sums(self.factor(prior.indices[0]).probs * densities)
 
     def _selected(self, logits: Array, index: Array) -> Array:
         """The rows of `logits` that `index` names, with what is latent in it summed out."""

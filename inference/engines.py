@@ -1,24 +1,19 @@
 """One entry point for the four engines, which all start from and end in the same parameters."""
 
-import time
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import numpy as np
 from scipy import sparse
 
 from topyro.inference.assemble import Spec, assemble, gradient_sites
 from topyro.inference.cavi import cavi, require_conjugate
-from topyro.inference.entities import SphereTopics
-from topyro.inference.loop import History, Keep, run
+from topyro.inference.loop import TOL, History, Keep, run
 from topyro.inference.natural import natural_svi
-from topyro.inference.problem import Counts, Documents, Parts, Problem
+from topyro.inference.problem import Documents, Parts, Problem
 from topyro.inference.sites import Params
-from topyro.inference.start import params_from_counts
 from topyro.inference.svi import gradient_svi
 from topyro.models.design import Design, pointing
-from topyro.models.special import vmf_log_peak
 
 ENGINES = ("cavi", "svi", "natural-svi", "gibbs")
 MAX_ITER = {"cavi": 200, "svi": 100, "natural-svi": 100, "gibbs": 1000}
@@ -56,7 +51,7 @@ class Data:
 @dataclass(frozen=True)
 class Options:
     max_iter: int | None = None
-    tol: float = 1e-3
+    tol: float = TOL
     batch_size: int | None = None
     optimiser: Any = None
     n_chains: int = 2
@@ -102,7 +97,9 @@ def fit(
 ) -> Fit:
     max_iter = options.max_iter or MAX_ITER[engine]
     if engine == "gibbs":
-        return _gibbs(problem, params, max_iter, options, rng)
+        from topyro.inference.gibbs_engine import gibbs
+
+        return Fit(*gibbs(problem, params, max_iter, options.n_chains, options.progress, rng))
     if engine == "cavi":
         steps = cavi(problem, params, options.keep)
     elif engine == "natural-svi":
@@ -114,61 +111,3 @@ def fit(
         )
     size = np.size(data.links) if spec.links_only else problem.documents.n_tokens  # type: ignore[arg-type]
     return Fit(*run(steps, max_iter, options.tol * size, engine, options.progress, options.history))
-
-
-def _gibbs(
-    problem: Problem, params: Params, n_sweeps: int, options: Options, rng: np.random.Generator
-) -> Fit:
-    """Chains from one start. The first one's mean counts after burn-in become the parameters."""
-    from topyro.inference.gibbs import Interrupted, VectorMentions, sample_chains
-
-    began = time.perf_counter()
-    parts: Any = problem.parts
-    mixtures, topics, entities = parts.mixture.site, parts.words, None
-    if isinstance(parts.entities, SphereTopics):
-        sphere: Any = parts.entities
-        assert problem.documents.mentions is not None
-        natural = np.asarray(sphere.direction.prior_concentration)[..., None] * np.asarray(
-            sphere.direction.prior_direction
-        )
-        if natural.ndim > 1 or sphere.kappa.prior_logits.ndim > 1:
-            raise ValueError("Gibbs sampling needs all topics to share their entity priors.")
-        grid = np.asarray(sphere.kappa.values, float)
-        entities = VectorMentions(
-            problem.documents.mentions.by_doc.astype(np.int32),
-            np.asarray(sphere.vectors),
-            "b" if parts.pointers else "a",
-            natural,
-            grid,
-            np.asarray(jax.nn.log_softmax(sphere.kappa.prior_logits)),
-            np.asarray(_log_peak(sphere.kappa.dim, grid)) - grid,
-        )
-    start = np.asarray(mixtures.mean(params)), np.asarray(topics.mean(params)).T
-    history = History()
-    try:
-        chains = sample_chains(
-            problem.documents.words.by_doc.astype(np.int32),
-            [start] * options.n_chains,
-            alpha=np.ravel(mixtures.prior.mean(params)),
-            beta=np.broadcast_to(topics.prior.mean(params), start[1].T.shape),
-            learn_alpha=mixtures.prior.name is not None,
-            entities=entities,
-            n_sweeps=n_sweeps,
-            burn_in=n_sweeps // 2,
-            seed=int(rng.integers(2**31)),
-            progress=options.progress,
-        )
-        history.passes.append(n_sweeps)
-    except Interrupted as stopped:
-        chains, history.interrupted = [stopped.chain], True
-    history.seconds.append(time.perf_counter() - began)
-    first = chains[0]
-    learned = {"alpha.value": first.alpha} if mixtures.prior.name else {}
-    counts = Counts(first.doc_topic, first.word_topic, first.entity_topic)
-    traces = {name: np.stack([chain.traces[name] for chain in chains]) for name in first.traces}
-    if traces:
-        traces["traced_words"] = first.traced_words
-    return Fit(params_from_counts(problem, counts, learned), history, traces)
-
-
-_log_peak = jax.jit(vmf_log_peak, static_argnums=0)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from topyro.inference.clusters import unit
 from topyro.inference.gibbs_lanes import lane_table
 from topyro.inference.gibbs_sweeps import EntityTable
 
@@ -29,7 +30,7 @@ def draw_von_mises_fisher(natural: np.ndarray, rng: np.random.Generator) -> np.n
     """
     n_rows, degrees = len(natural), natural.shape[1] - 1
     kappa = np.linalg.norm(natural, axis=1)
-    mean = _unit(np.where(kappa[:, None] > 0, natural, 1))
+    mean = unit(np.where(kappa[:, None] > 0, natural, 1))
     b = degrees / (2 * kappa + np.hypot(2 * kappa, degrees))
     mode = (1 - b) / (1 + b)
     cosine, pending = np.empty(n_rows), np.ones(n_rows, bool)
@@ -41,12 +42,8 @@ def draw_von_mises_fisher(natural: np.ndarray, rng: np.random.Generator) -> np.n
         cosine[accepted] = proposal[accepted]
         pending &= ~accepted
     noise = rng.standard_normal(natural.shape)
-    tangent = _unit(noise - np.vecdot(noise, mean)[:, None] * mean)
+    tangent = unit(noise - np.vecdot(noise, mean)[:, None] * mean)
     return cosine[:, None] * mean + np.sqrt(np.maximum(1 - cosine**2, 0))[:, None] * tangent
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 class TopicDirections:

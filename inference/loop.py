@@ -12,6 +12,7 @@ from topyro.inference.sites import Params
 Steps = Iterator[tuple[Params, float, float]]  # parameters, their ELBO, passes over the corpus
 Keep = Callable[[Params], None]  # is given what an engine needs to go on, before each iteration
 
+TOL = 1e-3  # nats per token and iteration
 PATIENCE = 3
 
 

@@ -57,7 +57,8 @@ def first_rows(parts: Parts, params: Params, documents: Documents, table: Array)
     for left in reversed(range(EM_STEPS)):
         weights = Weights(counts + EM_ALPHA), Weights(table)
         counts, by_word, _ = expected_counts(words, *weights, by_item=not left, normaliser=False)
-    return Placed(*_by_counts(parts, params, counts), by_word)
+    rows, evidence = _by_counts(parts, params, counts)
+    return Placed(rows, evidence, by_word)
 
 
 @jax.jit

@@ -14,7 +14,7 @@ from numpyro.infer import SVI
 
 from topyro.inference.device import full_precision
 from topyro.inference.elbo import MeanFieldELBO
-from topyro.inference.loop import History, Steps, not_finite, run
+from topyro.inference.loop import TOL, History, Steps, not_finite, run
 from topyro.inference.minibatches import batch_designs, partition
 from topyro.inference.sites import Params
 from topyro.models.design import Design
@@ -36,7 +36,7 @@ def fit_svi(
     optimiser: optax.GradientTransformation | None = None,
     batch_size: int | None = None,
     max_iter: int = 100,
-    tol: float = 1e-3,
+    tol: float = TOL,
     random_state: int | None = 0,
     progress: bool = False,
 ) -> tuple[Params, History]:

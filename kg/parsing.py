@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from topyro.corpus.extras import require
 from topyro.corpus.files import PathLike, open_binary
 from topyro.corpus.progress import progress_bar
 
@@ -31,12 +32,7 @@ Parse = list[Word]  # one or more sentences
 
 def load_parser(name: str = DEFAULT_PARSER) -> Any:
     """A spaCy pipeline, by package name or folder."""
-    try:
-        import spacy
-    except ImportError:
-        raise ImportError(
-            'Parsing needs spaCy: pip install ".[parse]". Or give a parsed .conllu file.'
-        ) from None
+    spacy = require("spacy", "parse", "Parsing", "Or give a parsed .conllu file.")
     try:
         parser = spacy.load(name, exclude=["ner"])
     except OSError:

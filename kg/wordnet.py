@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from topyro.corpus import Aliases
+from topyro.corpus.extras import require
 
 SYNSET_NAME = re.compile(r"(?P<lemma>.+)\.(?P<part>[nvasr])\.(?P<sense>\d\d)")
 WN18_NAME = re.compile(r"__(?P<lemma>.+)_(?P<part>NN|VB|JJ|RB)_(?P<sense>\d+)")
@@ -56,10 +57,7 @@ def is_word(name: str) -> bool:
 
 
 def load_wordnet() -> Any:
-    try:
-        from nltk.corpus import wordnet
-    except ImportError:
-        raise ImportError('Linking through WordNet needs NLTK: pip install ".[wordnet]"') from None
+    wordnet = require("nltk.corpus", "wordnet", "Linking through WordNet").wordnet
     try:
         wordnet.ensure_loaded()
     except LookupError:

@@ -113,7 +113,9 @@ def joint_guide(
         sample("doc_interests", interests)
 
     walk = Walk.along(design.links, design.n_docs, link_weight)
-    weights = jnp.exp(jnp.maximum(expected_log(interests), SMALLEST_LOG))
+    logs = expected_log(interests)
+    assert logs is not None
+    weights = jnp.exp(jnp.maximum(logs, SMALLEST_LOG))
     with design.words.plate("words"):
         topic_and_steps("word", design.words, walk, jnp.tile(weights, 1 + blended))
     if design.mentions is not None:

@@ -52,8 +52,6 @@ def connected(address: str | None) -> AbstractContextManager:
         return nullcontext()
     if not address.strip():
         raise ValueError("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('--scheduler needs Dask: pip install ".[dask]" in a clone.') from None
-    return Client(address, set_as_default=False)
+    from topyro.corpus.extras import require
+
+    return require("distributed", "dask", "--scheduler").Client(address, set_as_default=False)

@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from topyro.corpus.extras import require
 from topyro.report.fitted import Fitted
 
 
 def to_pyldavis(fitted: Fitted, **options: Any) -> Any:
     """Prepare a fit for `pyLDAvis.display` or `pyLDAvis.save_html`, with topics numbered from 0."""
-    try:
-        import pyLDAvis
-    except ImportError as error:
-        raise ImportError('This needs pyLDAvis. In a clone: pip install ".[pyldavis]"') from error
+    pyLDAvis = require("pyLDAvis", "pyldavis", "to_pyldavis")
     if len(fitted.topic_word) < 2:
         raise ValueError("pyLDAvis needs at least two topics.")
 

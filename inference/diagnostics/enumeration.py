@@ -11,8 +11,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
+from topyro.corpus.links import adjacency
 from topyro.inference.assemble import assemble
 from topyro.inference.diagnostics.posterior import NotApplicable, Posterior
 from topyro.inference.problem import Parts
@@ -21,12 +22,6 @@ from topyro.models.distributions.links import block_matrix
 
 GROUP_SIZE = 8
 MOST_CANDIDATES = 4  # communities per document, which makes 4⁸ = 65,536 assignments
-
-
-def adjacency(links: np.ndarray | None, n_docs: int) -> sparse.csr_array:
-    """Documents × documents, True where a link joins them in either direction."""
-    ends = np.zeros((2, 0), int) if links is None else np.concatenate([links, links[:, ::-1]]).T
-    return sparse.csr_array((np.ones(ends.shape[1], bool), ends), shape=(n_docs, n_docs))
 
 
 def linked_groups(posterior: Posterior, n_groups: int, rng: np.random.Generator) -> list[list[int]]:

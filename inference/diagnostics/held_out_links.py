@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topyro.inference.diagnostics.enumeration import adjacency
+from topyro.corpus.links import adjacency
 
 NON_LINKS = 20_000
 DEGREE_SMOOTHING = 1.0  # or a document whose only link is held out would have rate zero

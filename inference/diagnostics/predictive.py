@@ -11,8 +11,8 @@ from numpyro import handlers
 from numpyro.distributions import Dirichlet
 from scipy import sparse
 
+from topyro.corpus.links import adjacency
 from topyro.inference.assemble import assemble
-from topyro.inference.diagnostics.enumeration import adjacency
 from topyro.inference.diagnostics.posterior import NotApplicable, Posterior, draw, draw_dirichlet
 from topyro.inference.engines import Data
 from topyro.inference.sites import Params

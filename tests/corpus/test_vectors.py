@@ -103,7 +103,7 @@ def test_a_mistyped_path_is_not_taken_for_an_encoder(monkeypatch, path):
 @pytest.mark.parametrize("source", ["all-MiniLM-L6-v2", "encoder:owner/model"])
 def test_encoder_names_reach_the_library(monkeypatch, source):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(ImportError, match=r"\.\[encoder\]"):
+    with pytest.raises(ImportError, match=r'pip install "sentence-transformers>=3"$'):
         word_vectors(CORPUS, source)
 
     def load(name):

@@ -309,7 +309,7 @@ def test_only_a_download_needs_pooch(publisher, monkeypatch):
     folder = dataset_dir("umls")
     monkeypatch.setitem(sys.modules, "pooch", None)
     assert dataset_dir("umls") == folder
-    with pytest.raises(ImportError, match=r'pip install "\.\[data\]"'):
+    with pytest.raises(ImportError, match='pip install "pooch'):
         dataset_dir("wn18rr")
     with pytest.raises(ValueError, match=r"no data set 'UMLS'\. Choose from umls, wn18rr"):
         dataset_dir("UMLS")

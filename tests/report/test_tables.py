@@ -115,7 +115,7 @@ def test_pyldavis_keeps_our_topic_numbers(explore, fitted):
 
 def test_a_missing_pyldavis_names_the_extra(explore, fitted, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyLDAvis", None)
-    with pytest.raises(ImportError, match=r"\.\[pyldavis\]"):
+    with pytest.raises(ImportError, match='pip install "pyLDAvis'):
         explore(fitted).to_pyldavis()
 
 
