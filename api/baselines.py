@@ -10,10 +10,11 @@ from topyro import limits
 from topyro.corpus import Corpus
 from topyro.estimator import TopicModel
 from topyro.estimators import WithCommunities
+from topyro.inference.assemble import Spec
 from topyro.inference.engines import Data
 from topyro.models.baselines import EMBEDDING_SHARE
-from topyro.networks import with_word_vectors
 from topyro.state import Prepared, State
+from topyro.word_vectors import with_word_vectors
 
 
 @dataclass(repr=False, eq=False)
@@ -79,6 +80,11 @@ class DCSBM(WithCommunities):
         spec = super()._prepare(corpus, rng, earlier).spec
         spec = replace(spec, n_communities=self.n_topics, links_only=True)
         return Prepared(spec, Data(corpus.counts, links), {})
+
+    def _new_documents(self, corpus: Corpus, links: Any) -> tuple[Spec, Data, dict[str, Any]]:
+        if links is None and corpus.links is None:
+            raise ValueError("DCSBM places new documents by their links alone: give links=.")
+        return super()._new_documents(corpus, links)
 
     def perplexity(self, X: Any, random_state: int = 0) -> float:
         raise ValueError("DCSBM is no model of words, so it has no perplexity. CeTe has one.")

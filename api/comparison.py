@@ -82,7 +82,7 @@ def compare(
     rows = [
         {
             "engine": engine,
-            "perplexity": fitted.perplexity(test),
+            "perplexity": np.nan if fitted._state.spec.links_only else fitted.perplexity(test),
             "npmi": fitted.coherence_.mean(),
             "distance": match_topics(reference, fitted.topic_word_)[1].mean(),
             "elbo": fitted.elbo_[-1] if len(fitted.elbo_) else np.nan,

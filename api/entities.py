@@ -23,7 +23,7 @@ def link_for_fit(
         if corpus.mentions is None:
             raise ValueError("warm_start needs the Corpus with the mentions that were fitted.")
         mentions = corpus.mentions.aligned(earlier.fitted.entity_ids or ())
-        return linker, mentions, _notes(corpus.mentions, mentions)
+        return linker, mentions, linking_notes(corpus.mentions, mentions)
 
     graph = _graph(model.graph)
     wants_vectors = hasattr(model, "entity_vectors")
@@ -53,7 +53,7 @@ def link_for_fit(
     mentions = found.aligned([found.entities[column] for column in np.flatnonzero(usable)])
     if not wants_vectors:
         vectors = Vectors(mentions.entities, vectors.values[usable])
-    return Linker(aliases, vectors), mentions, _notes(found, mentions)
+    return Linker(aliases, vectors), mentions, linking_notes(found, mentions)
 
 
 def centred(linked: Linked) -> Linked:
@@ -115,7 +115,7 @@ def _aliases(source: Any, entities: Any, corpus: Corpus) -> Aliases | None:
     return source if isinstance(source, Aliases) else Aliases.read(source)
 
 
-def _notes(found: Mentions, used: Mentions) -> dict[str, Any]:
+def linking_notes(found: Mentions, used: Mentions) -> dict[str, Any]:
     return {
         "entities": len(used.entities),
         "mentions": int(used.counts.sum()),

@@ -12,8 +12,8 @@ from scipy import sparse
 from topyro.corpus import Shards, Vectors
 from topyro.corpus.mapped import Spill
 from topyro.corpus.shards import with_stream
-from topyro.entities import _notes
-from topyro.estimators import _with_vectors
+from topyro.entities import linking_notes
+from topyro.estimators import with_entity_vectors
 from topyro.models.design import pointing
 from topyro.state import Prepared
 
@@ -38,7 +38,7 @@ def link_shards(
             shard if aliases is None else with_stream(shard).with_mentions(aliases)
         ).mentions
         usable = found.aligned(candidates)
-        notes.update(_notes(found, usable))
+        notes.update(linking_notes(found, usable))
         if prepared.spec.variant == "b":
             lost = usable.counts.sum() - pointing(usable.counts, shard.counts).sum()
             notes["mentions_without_words"] += int(lost)
@@ -57,7 +57,7 @@ def link_shards(
         )
     of_sample = [mentions(n)[sampled[at] - first] for n, first, at in shards.locate(sampled)]
     return Prepared(
-        _with_vectors(prepared.spec, linker.vectors.lookup(entities)[0]),
+        with_entity_vectors(prepared.spec, linker.vectors.lookup(entities)[0]),
         replace(prepared.data, mentions=sparse.vstack(of_sample, "csr")),
         prepared.notes | notes | {"entities": len(entities)},
         linker,

@@ -15,8 +15,9 @@ from topyro.inference.engines import Data
 from topyro.inference.pointers import pair_offsets
 from topyro.models.design import pointing, unit_rows
 from topyro.models.distributions.links import block_matrix
-from topyro.networks import known_neighbours, with_word_vectors
+from topyro.networks import known_neighbours
 from topyro.state import Prepared, State
+from topyro.word_vectors import with_word_vectors
 
 
 @dataclass(repr=False, eq=False)
@@ -130,7 +131,7 @@ class WithMentions(TopicModel):
             n_pairs = int(pair_offsets(corpus.counts, counts)[-1])
         n_rows, n_entries = sum(corpus.shape) + counts.shape[1], corpus.counts.nnz + counts.nnz
         limits.check_memory(self.inference, self.n_topics, n_rows, n_entries, n_pairs)
-        spec = _with_vectors(
+        spec = with_entity_vectors(
             replace(prepared.spec, variant=variant), linker.vectors.lookup(mentions.entities)[0]
         )
         data, notes = replace(prepared.data, mentions=counts), prepared.notes | notes
@@ -141,11 +142,11 @@ class WithMentions(TopicModel):
         if (linker := self._state.linker) is None:
             return spec, data, notes
         data = replace(data, mentions=linker.mentions(corpus))
-        return _with_vectors(spec, linker.vectors.values), data, notes
+        return with_entity_vectors(spec, linker.vectors.values), data, notes
 
     @property
     def entity_ids_(self) -> list[str]:
-        """The entities that the fitted documents mention."""
+        """The entities that the fitted documents mention; after `partial_fit`, all that may be."""
         return list(self._state.fitted.entity_ids or ())
 
     @property
@@ -170,7 +171,7 @@ class _WithEntities(WithMentions, LDA):
         return self._with_mentions(prepared, corpus, linked, variant)
 
 
-def _with_vectors(spec: Spec, vectors: np.ndarray) -> Spec:
+def with_entity_vectors(spec: Spec, vectors: np.ndarray) -> Spec:
     units = unit_rows(vectors) if vectors.shape[1] else None
     return replace(spec, n_entities=len(vectors), entity_vectors=units)
 

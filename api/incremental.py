@@ -3,15 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from topyro import limits
 from topyro.corpus import Corpus
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.engines import Fit
 from topyro.inference.loop import History
 from topyro.inference.natural import learn_from_batch
-from topyro.state import Prepared, State
+from topyro.report.rankings import topic_shares
+from topyro.state import Prepared, State, entity_tables
 
 
 def with_batch(model: Any, batch: Corpus, began: float) -> State:
@@ -21,14 +20,14 @@ def with_batch(model: Any, batch: Corpus, began: float) -> State:
         raise ValueError(
             "No document has a word of the model's vocabulary, so none can be learned."
         )
+    if state.spec.links_only or state.spec.bernoulli or gradient_sites(model._parts()):
+        raise ValueError("partial_fit needs words, Poisson links, and priors with closed forms.")
     model._check_sizes(state, replace(state.spec, n_topics=model.n_topics))
     limits.check_memory("cavi", model.n_topics, sum(batch.shape), batch.counts.nnz)
     spec, data, _ = model._new_documents(batch.with_links(None), None)
     if spec.n_communities is not None:
         data = replace(data, links=batch.links)
     problem = data.problem(spec)
-    if spec.links_only or spec.bernoulli or gradient_sites(problem.parts):
-        raise ValueError("partial_fit needs words, Poisson links, and priors with closed forms.")
     counts = state.fitted.summary["counts"]
     n_seen = counts.get("documents_seen", counts["documents"]) + len(batch)
     params, elbo = learn_from_batch(problem, state.fit.params, n_seen)
@@ -44,7 +43,7 @@ def with_batch(model: Any, batch: Corpus, began: float) -> State:
         summary=new.fitted.summary | {"convergence": convergence},
     )
     fit = replace(new.fit, history=replace(fit.history, converged=False))
-    return replace(new, fit=fit, fitted=_with_earlier_entities(fitted, state, len(batch) / n_seen))
+    return replace(new, fit=fit, fitted=_with_earlier_entities(fitted, state.fitted))
 
 
 def _entities(state: State) -> tuple[Any, Any]:
@@ -56,11 +55,14 @@ def _entities(state: State) -> tuple[Any, Any]:
     return ids, tuple(aliases.name_of(e) if aliases else known.get(e, e) for e in ids)
 
 
-def _with_earlier_entities(fitted: Any, state: State, share: float) -> Any:
+def _with_earlier_entities(fitted: Any, earlier: Any) -> Any:
     """Each topic's mentions over all the batches, and not just the last."""
     if fitted.topic_entity is None:
         return fitted
-    earlier = np.zeros_like(fitted.topic_entity)
+    mentions = fitted.topic_mentions[:, None] * fitted.topic_entity
+    totals = earlier.topic_mentions
+    if totals is None:  # format version 1 kept only the shares
+        totals = earlier.summary["counts"]["mentions"] * topic_shares(earlier)
     columns = {entity: column for column, entity in enumerate(fitted.entity_ids)}
-    earlier[:, [columns[e] for e in state.fitted.entity_ids or ()]] = state.fitted.topic_entity
-    return replace(fitted, topic_entity=earlier + share * (fitted.topic_entity - earlier))
+    mentions[:, [columns[e] for e in earlier.entity_ids]] += totals[:, None] * earlier.topic_entity
+    return replace(fitted, **entity_tables(mentions))

@@ -14,9 +14,9 @@ from topyro.inference.engines import Data
 from topyro.inference.joint_start import link_agreement, trusted_link_weight
 from topyro.models.baselines import EMBEDDING_SHARE
 from topyro.models.joint import LINK_WEIGHT, STRENGTH
-from topyro.networks import with_word_vectors
 from topyro.state import Prepared, State
 from topyro.suggestions import suggest_links
+from topyro.word_vectors import with_word_vectors
 
 
 @dataclass(repr=False, eq=False)

@@ -23,7 +23,7 @@ from topyro.inference.kernel import float_type
 from topyro.inference.problem import Parts, Problem
 from topyro.inference.sharded import ShardedProblem, Source, fit_sharded
 from topyro.inference.sites import Params
-from topyro.saving import _encode
+from topyro.saving import encode
 
 FEWEST_SHARDS = 16  # of a corpus in memory, so that as many workers can share it
 
@@ -77,7 +77,7 @@ def checkpoint_for(model: Any, engine: str, spec: Spec, data: Any, bounds: Any =
 
 def _digest(value: Any) -> str:
     arrays: dict[str, np.ndarray] = {}
-    digest = hashlib.sha256(json.dumps(_encode(value, arrays)).encode())
+    digest = hashlib.sha256(json.dumps(encode(value, arrays)).encode())
     for array in arrays.values():
         digest.update(str(array.shape).encode())
         digest.update(np.ascontiguousarray(array).reshape(-1).data)

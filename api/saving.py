@@ -15,7 +15,8 @@ from numpyro.distributions import Distribution
 
 from topyro.baselines import DCSBM, LFLDA, TopicVec
 from topyro.corpus import Aliases, Tokenizer, Vectors
-from topyro.corpus.mapped import is_mapped, read_member, write_archive
+from topyro.corpus.archives import read_member, write_archive
+from topyro.corpus.mapped import is_mapped
 from topyro.estimator import TopicModel
 from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
 from topyro.inference.assemble import Spec
@@ -27,7 +28,7 @@ from topyro.report import Fitted
 from topyro.state import Linker, State
 from topyro.summary import PLACES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a field that an earlier version lacks takes its default
 
 # A file can name these classes and NumPyro's distributions, and nothing else.
 _RECORDS = {
@@ -49,13 +50,15 @@ def save(model: TopicModel, path: Any) -> None:
     settings = {name: v for name, v in model.get_params(deep=False).items() if name not in _INPUTS}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None
+    if not isinstance(settings.get("method", ""), str):  # the user's own; its vectors are kept
+        del settings["method"]
     arrays: dict[str, np.ndarray] = {}
     header = {
         "format": "topyro",
         "version": FORMAT_VERSION,
         "model": next(c.__name__ for c in type(model).__mro__ if c in _MODELS.values()),
-        "settings": _encode(settings, arrays),
-        "state": _encode(replace(state, fitted=replace(state.fitted, texts=None)), arrays),
+        "settings": encode(settings, arrays),
+        "state": encode(replace(state, fitted=replace(state.fitted, texts=None)), arrays),
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     write_archive(path, arrays.items())
@@ -74,8 +77,8 @@ def load(path: Any, priors: dict[str, Any] | None = None) -> Any:
             header = json.loads(archive["header"].tobytes())
             version = header["version"]
             if version <= FORMAT_VERSION:
-                model = _MODELS[header["model"]](**_decode(header["settings"], archive))
-                state = _decode(header["state"], archive)
+                model = _MODELS[header["model"]](**decode(header["settings"], archive))
+                state = decode(header["state"], archive)
     except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{path} is not a whole topyro model: it may be cut short or damaged ({error})."
@@ -108,7 +111,7 @@ def _inputs_from(state: State, settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in inputs.items() if name in settings}
 
 
-def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """JSON for `value`. Every mapping is tagged, so that no user's key can pass for a tag."""
     if isinstance(value, np.generic):
         return value.item()
@@ -120,18 +123,18 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Tokenizer):
         return {"tokenizer": value.to_json()}
     if isinstance(value, Mapping):
-        return {"mapping": {name: _encode(entry, arrays) for name, entry in value.items()}}
+        return {"mapping": {name: encode(entry, arrays) for name, entry in value.items()}}
     if is_dataclass(value):
         entries = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        return {"record": type(value).__name__, "fields": _encode(entries, arrays)}
+        return {"record": type(value).__name__, "fields": encode(entries, arrays)}
     if isinstance(value, Distribution | UnsavedPrior):
         arguments = _arguments(value)
         if arguments is None:
             return {"unsaved": type(value).__name__}
-        return {"distribution": type(value).__name__, "fields": _encode(arguments, arrays)}
+        return {"distribution": type(value).__name__, "fields": encode(arguments, arrays)}
     if isinstance(value, tuple):
-        return {"tuple": _encode(list(value), arrays)}
-    return [entry if isinstance(entry, str) else _encode(entry, arrays) for entry in value]
+        return {"tuple": encode(list(value), arrays)}
+    return [entry if isinstance(entry, str) else encode(entry, arrays) for entry in value]
 
 
 def _distribution_class(name: str) -> Any:
@@ -154,19 +157,19 @@ def _arguments(distribution: Any) -> dict[str, Any] | None:
     return arguments
 
 
-def _decode(value: Any, archive: Any) -> Any:
+def decode(value: Any, archive: Any) -> Any:
     if isinstance(value, list):
-        return [entry if isinstance(entry, str) else _decode(entry, archive) for entry in value]
+        return [entry if isinstance(entry, str) else decode(entry, archive) for entry in value]
     if not isinstance(value, dict):
         return value
     if "array" in value:
         return read_member(archive, value["array"])
     if "tuple" in value:
-        return tuple(_decode(value["tuple"], archive))
+        return tuple(decode(value["tuple"], archive))
     if "tokenizer" in value:
         return Tokenizer.from_json(value["tokenizer"])
     if "mapping" in value:
-        return {name: _decode(entry, archive) for name, entry in value["mapping"].items()}
+        return {name: decode(entry, archive) for name, entry in value["mapping"].items()}
     if "unsaved" in value:
         return UnsavedPrior()
     make = (
@@ -174,4 +177,4 @@ def _decode(value: Any, archive: Any) -> Any:
         if "record" in value
         else _distribution_class(value["distribution"])
     )
-    return make(**_decode(value["fields"], archive))
+    return make(**decode(value["fields"], archive))

@@ -75,6 +75,11 @@ def as_rows(table: Any) -> np.ndarray:
     return np.divide(table, table.sum(axis=1, keepdims=True), out=table)
 
 
+def entity_tables(mentions: np.ndarray) -> dict[str, np.ndarray]:
+    """From topics × entities of expected mentions."""
+    return {"topic_entity": as_rows(mentions), "topic_mentions": mentions.sum(axis=1, dtype=float)}
+
+
 @jax.jit
 def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
     means = {
@@ -98,7 +103,7 @@ def results(corpus: Corpus, prepared: Prepared, problem: Problem, fit: Fit) -> F
     if prepared.spec.links_only:
         tables["topic_word"] = as_rows((corpus.counts.T @ tables["doc_topic"]).T)
     if counts.entities is not None:
-        tables["topic_entity"] = as_rows(np.asarray(counts.entities).T)
+        tables |= entity_tables(np.asarray(counts.entities).T)
     for name in ("topic_embedding.value", "topic_embedding.loc"):
         if name in fit.params:
             tables["topic_embeddings"] = np.asarray(fit.params[name])

@@ -22,7 +22,8 @@ from topyro.inference.sharded import ShardedProblem, Source, fit_sharded
 from topyro.inference.sites import Params
 from topyro.inference.start import with_pointers
 from topyro.models.design import unigram_of
-from topyro.state import Prepared, State, as_rows, fingerprints
+from topyro.state import Prepared, State, as_rows, entity_tables, fingerprints
+from topyro.summary import added_notes
 
 SAMPLE_DOCUMENTS = 50_000
 SAMPLE_TOKENS = 10_000_000
@@ -144,7 +145,7 @@ def _on_disk(problem: ShardedProblem, fit: Fit) -> tuple[Fit, dict[str, Any]]:
     tables = spill.mapped_tables()
     params = {name: tables.pop(name, np.asarray(value)) for name, value in fit.params.items()}
     if counts.entities is not None:
-        tables["topic_entity"] = as_rows(counts.entities.T)
+        tables |= entity_tables(np.asarray(counts.entities).T)
     return replace(fit, params=params), tables
 
 
@@ -171,10 +172,3 @@ def transform_shards(model: Any, shards: Shards, links: Any) -> tuple[np.ndarray
         spill.put("doc_topic", number, doc_topic.astype(np.float32))
         notes = added_notes(notes, more)
     return spill.mapped("doc_topic"), notes
-
-
-def added_notes(notes: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
-    """`transform`'s notes on two batches. Distinct words do not add, so the larger count stands."""
-    most = max(notes, more, key=lambda each: each.get("unseen_words", -1))
-    sums = ("unseen_tokens", "documents_without_words")
-    return most | {name: notes.get(name, 0) + more[name] for name in sums}

@@ -82,3 +82,10 @@ def _described(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _described(entry) for name, entry in value.items()}
     return type(getattr(value, "distribution", value)).__name__
+
+
+def added_notes(notes: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """`transform`'s notes on two batches. Distinct words do not add, so the larger count stands."""
+    most = max(notes, more, key=lambda each: each.get("unseen_words", -1))
+    sums = ("unseen_tokens", "documents_without_words")
+    return most | {name: notes.get(name, 0) + more[name] for name in sums}

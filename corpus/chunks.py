@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from topyro.corpus import cells, tables
@@ -55,7 +56,8 @@ def table_chunks(
 ) -> Iterator[Table]:
     """At least one table, all with one header. Their rows together are those of `load_table`."""
     suffix = format_suffix(source) if isinstance(source, str | os.PathLike) else None
-    if whole or suffix is None or suffix in tables.NOT_BY_ROWS:
+    # Chunks take several passes, and a pipe can be read only once.
+    if whole or suffix is None or suffix in tables.NOT_BY_ROWS or not Path(source).is_file():
         options: dict[str, Any] = {"encoding": encoding, "separator": separator}
         return iter([tables.load_table(source, wanted, edge_list=edge_list, **options)])
     if suffix in tables.JSON_LINES:

@@ -1,22 +1,17 @@
-"""Tables that stay on disk, and archives of arrays that are written without loading them."""
+"""Tables that stay on disk."""
 
 import mmap
 import os
-import shutil
 import tempfile
 import threading
 import weakref
-import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from topyro.corpus.files import PathLike, atomic_path
-
 BLOCK_BYTES = 2**24
-LARGEST_LOADED = 2**29  # a larger array of an archive is mapped
 
 
 class Spill:
@@ -104,31 +99,3 @@ def rows_of(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     chosen = np.zeros(len(table), bool)
     chosen[rows] = True
     return np.concatenate([block[chosen[span]] for span, block in blocks(table)])
-
-
-def write_archive(path: PathLike, arrays: Iterable[tuple[str, Any]]) -> None:
-    """`np.savez`, atomically, for arrays that are mapped or that come one after another."""
-    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for name, array in arrays:
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                if not is_mapped(array):
-                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
-                    continue
-                header = np.lib.format.header_data_from_array_1_0(array)
-                np.lib.format.write_array_header_1_0(member, header)
-                for _, block in blocks(array):
-                    member.write(block.tobytes())
-
-
-def read_member(archive: Any, name: str) -> np.ndarray:
-    """An array of an open `.npz` file. A very large one is mapped, from a temporary copy."""
-    if archive.zip.getinfo(f"{name}.npy").file_size <= LARGEST_LOADED:
-        return archive[name]
-    with archive.zip.open(f"{name}.npy") as member, tempfile.TemporaryFile() as copy:
-        np.lib.format.read_magic(member)
-        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(member)
-        if by_columns or dtype.hasobject:
-            return archive[name]
-        shutil.copyfileobj(member, copy)
-        copy.flush()
-        return np.memmap(copy, dtype, "r", shape=shape)

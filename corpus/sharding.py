@@ -167,7 +167,11 @@ class Writer:
             "entities": mentions and (mentions.entities, mentions.names),
         }
         if differing := [name for name, value in self._shared.items() if shared[name] != value]:
-            raise ValueError(f"Shard {number} differs from the first in its {differing[0]}.")
+            advice = " Leave the mentions out, and give the estimator the aliases."
+            raise ValueError(
+                f"Shard {number} differs from the first in its {differing[0]}."
+                + advice * (differing[0] == "entities")
+            )
         self._shared = shared
         self._add_strings(corpus.ids, corpus.texts)
         outside = corpus.notes.get("tokens_outside_vocabulary", 0)

@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -247,7 +247,8 @@ class _Texts(Sequence[str]):
 
     def __init__(self, shards: Shards) -> None:
         self._bounds = np.array(shards.bounds)
-        self._of_shard = lru_cache(1)(lambda number: shards._strings(number, "texts"))
+        self._shards = shards
+        self._held: tuple[int, tuple[str, ...]] = -1, ()
 
     def __len__(self) -> int:
         return int(self._bounds[-1])
@@ -257,4 +258,6 @@ class _Texts(Sequence[str]):
         if isinstance(row, range):
             return tuple(self[each] for each in row)
         number = int(self._bounds.searchsorted(row, "right")) - 1
-        return self._of_shard(number)[row - self._bounds[number]]
+        if (held := self._held)[0] != number:
+            held = self._held = number, self._shards._strings(number, "texts")
+        return held[1][row - self._bounds[number]]

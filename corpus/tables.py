@@ -76,7 +76,6 @@ def read_table(
     columns: Names,
     *,
     encoding: str | None = None,
-    separator: str | None = None,
 ) -> dict[str, list[str]]:
     """Read `columns` of a table as `{column: [a string per row]}`, in the order of `columns`.
 
@@ -89,13 +88,8 @@ def read_table(
 
         heads, relations, tails = read_table("train.tsv", ("head", "relation", "tail")).values()
     """
-    table = load_edge_list(path, columns, encoding=encoding, separator=separator)
+    table = load_table(path, with_synonyms(columns), edge_list=True, encoding=encoding)
     return pick_columns(table, columns)
-
-
-def load_edge_list(path: Any, columns: Names, **options: str | None) -> Table:
-    """`load_table` for a table of ids that may lack a header."""
-    return load_table(path, with_synonyms(columns), edge_list=True, **options)
 
 
 def pick_columns(table: Table, columns: Names, weighted: bool = False) -> dict[str, list[str]]:

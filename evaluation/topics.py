@@ -29,14 +29,16 @@ def top_words(
         )
     if n < 1:
         raise ValueError(f"n must be at least 1, not {n}.")
-    return [[str(vocabulary[word]) for word in _largest(row, n)] for row in table]
+    return [[str(vocabulary[word]) for word in largest(row, n)] for row in table.astype(float)]
 
 
-def _largest(row: np.ndarray, n: int) -> np.ndarray:
-    """Indices of the `n` largest values, without sorting the whole vocabulary."""
-    cut = max(len(row) - n, 0)
-    candidates = np.flatnonzero(row >= np.partition(row, cut)[cut])
-    return candidates[np.argsort(-row[candidates].astype(np.float64), kind="stable")[:n]]
+def largest(scores: np.ndarray, n: int) -> np.ndarray:
+    """Positions of the n largest scores, best first. Ties keep their order; -inf is left out."""
+    if n < 1:
+        raise ValueError(f"The length of a list must be at least 1, not {n}.")
+    floor = np.partition(scores, -n)[-n] if n < len(scores) else -np.inf
+    candidates = np.flatnonzero(scores >= floor if floor > -np.inf else scores > floor)
+    return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
 def as_word_lists(word_lists: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 import tempfile
 from typing import Any
 
-from topyro import KGELDA, LDA, Aliases, Vectors
+from topyro import KGELDA, LDA, Aliases, Joint, Vectors
 from topyro.experiments import peers
 from topyro.experiments.datasets import dataset_dir, load
 from topyro.experiments.measure import fit_and_score, print_means, quality, time_command, timed
@@ -44,7 +44,7 @@ def speed(seeds: int = 3) -> None:
     command = [
         *("fit", newsgroups / "docs.jsonl.gz", "--vocabulary", newsgroups / "vocabulary.txt"),
         *("--entity-vectors", wn18 / "transe-50.txt.gz", "--aliases", wn18 / "aliases.tsv.gz"),
-        *("--topics", 50, "--alpha", 1, "--beta", 0.01),
+        *("--model", "kge-lda-a", "--topics", 50, "--alpha", 1, "--beta", 0.01),
     ]
     with tempfile.TemporaryDirectory() as cache:
         for name in ("first run", "compiled code cached"):
@@ -53,14 +53,15 @@ def speed(seeds: int = 3) -> None:
 
 
 def entities(seeds: int = 3, variants: str = "ab") -> None:
-    """Default KGE-LDA against default LDA, with shuffled vectors as the control."""
+    """Default KGE-LDA and Joint against default LDA, with shuffled vectors as the control."""
     graph, rows = wordnet(), []
     vectors = graph["entity_vectors"]
     for name in ("20ng", "ohsumed"):
         for seed in range(seeds):
             control: dict[str, Any] = graph | {"entity_vectors": shuffle(vectors, seed)}
-            models = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
+            models: dict[str, Any] = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
             models |= {f"KGE-LDA({v})": KGELDA(variant=v, **graph) for v in variants}
+            models["Joint"] = Joint(**graph)
             for title, model in models.items():
                 model.set_params(n_topics=50, random_state=seed).fit(load(name).corpus)
                 scores = quality(load(name), model.doc_topic_, model.topic_word_)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from topyro.corpus.mapped import write_archive
+from topyro.corpus.archives import write_archive
 from topyro.inference.loop import History
 from topyro.inference.sites import Params
 

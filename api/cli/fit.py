@@ -37,7 +37,9 @@ def fit(
         if checkpoint.resolve() in [(out / name).resolve() for name in RESULTS]:
             raise ValueError(f"--checkpoint {checkpoint} is where a result goes. Choose another.")
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    opened, options = open_shards(docs, options, shards, shard_size)
+    opened = open_shards(docs, options, shards, shard_size)
+    if opened and opened.links is not None and options.model.lower() == "auto" and not resume:
+        options = replace(options, links=docs)  # so that the model is one that takes them
     sharded = any(place is not None for place in (opened, shards, scheduler))
     if resume is None:
         options.model_name()  # refuses what the model cannot use

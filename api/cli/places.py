@@ -1,36 +1,33 @@
 """The options of `topyro fit` that move a corpus to disk, or a fit to a cluster."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from topyro.cli.options import Reading, Setup
+from topyro.cli.options import Setup
 
-_FIXED_IN_SHARDS = ("links", "vocabulary", "stop_words", "min_df", "max_df", "max_words")
+_FIXED_IN_SHARDS = (
+    *("text_column", "id_column", "separator", "links"),
+    *("vocabulary", "stop_words", "min_df", "max_df", "max_words"),
+)
 
 
-def open_shards(
-    docs: Path, options: Setup, folder: Path | None, size: int | None
-) -> tuple[Any, Setup]:
-    """The shards, if that is what `docs` holds, and the options as if their links were given."""
+def open_shards(docs: Path, options: Setup, folder: Path | None, size: int | None) -> Any:
+    """The shards, if that is what `docs` holds."""
     from topyro.corpus import Shards
     from topyro.corpus.sharding import holds_shards
 
     if size is not None and folder is None:
         raise ValueError("--shard-size needs --shards FOLDER.")
     if not holds_shards(docs):
-        return None, options
-    names = (*(field.name for field in fields(Reading)), *_FIXED_IN_SHARDS)
-    given = [name for name in names if getattr(options, name) != getattr(Setup, name)]
+        return None
+    given = [name for name in _FIXED_IN_SHARDS if getattr(options, name) != getattr(Setup, name)]
     if given or folder:
         flag = "--" + (given or ["shards"])[0].replace("_", "-")
         raise ValueError(f"{docs} holds shards that are read already, so {flag} cannot apply.")
-    shards = Shards(docs)
-    if shards.links is not None and options.model.lower() == "auto":
-        options = replace(options, links=docs)
-    return shards, options
+    return Shards(docs)
 
 
 def read_corpus(

@@ -58,7 +58,7 @@ def _in_batches(model: Any, docs: Path, options: Reading, out: Path) -> tuple[in
     from topyro.corpus.documents import checked_ids, document_chunks
     from topyro.corpus.sharding import even_shards
     from topyro.report.export import write_batches
-    from topyro.streaming import added_notes
+    from topyro.summary import added_notes
 
     all_ids: list[str] = []
     notes: list[dict[str, Any]] = []

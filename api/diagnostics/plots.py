@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from topyro.inference.loop import History
 from topyro.report.maps import PALETTE
-from topyro.report.plots import _figure, _tidy
+from topyro.report.plots import new_figure, tidy
 
 INK = "#1b2430"
 MOST_POINTS = 5_000
@@ -109,7 +109,7 @@ def _panels(
 ) -> tuple[Figure, list[Any]]:
     n_columns = min(n, n_columns)
     n_rows = -(-n // n_columns)
-    figure = _figure(width * n_columns, height * n_rows)
+    figure = new_figure(width * n_columns, height * n_rows)
     return figure, [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(n)]
 
 
@@ -126,4 +126,4 @@ def _histogram(axes: Any, values: np.ndarray, mark: float, label: str, counted: 
 def _label(axes: Any, x: str, y: str) -> None:
     axes.set_xlabel(x, fontsize=9)
     axes.set_ylabel(y, fontsize=9)
-    _tidy(axes)
+    tidy(axes)

@@ -17,6 +17,9 @@ TITLES = {
     "kge-lda-b": "KGE-LDA(b)",
     "ci-lda": "CI-LDA",
     "corr-lda": "Corr-LDA",
+    "topicvec": "TopicVec",
+    "lf-lda": "LF-LDA",
+    "dcsbm": "DCSBM",
 }
 RELEVANCES = (1.0, maps.LABEL_RELEVANCE, 0.2)
 N_WORDS = 12

@@ -28,3 +28,4 @@ class Fitted:
     entity_ids: Sequence[str] | None = None
     entity_names: Sequence[str] | None = None
     topic_entity: np.ndarray | None = None  # topics × entities: shares of expected mentions
+    topic_mentions: np.ndarray | None = None  # each topic's expected mentions

@@ -43,7 +43,7 @@ def topics(fitted: Fitted, chosen: list[int] | None, n_words: int, relevance: fl
     ranked = rankings.top_words(fitted, n_words, relevance)
     n_columns = min(4, len(chosen))
     n_rows = -(-len(chosen) // n_columns)
-    figure = _figure(2.3 * n_columns, (0.6 + 0.17 * len(ranked[0])) * n_rows)
+    figure = new_figure(2.3 * n_columns, (0.6 + 0.17 * len(ranked[0])) * n_rows)
     for place, topic in enumerate(chosen):
         axes = figure.add_subplot(n_rows, n_columns, place + 1)
         words = ranked[topic]
@@ -54,7 +54,7 @@ def topics(fitted: Fitted, chosen: list[int] | None, n_words: int, relevance: fl
         axes.set_title(f"Topic {topic} · {shares[topic]:.1%}", loc="left", fontsize=9)
         axes.xaxis.set_major_locator(MaxNLocator(3))
         axes.invert_yaxis()
-        _tidy(axes)
+        tidy(axes)
     figure.supxlabel("Probability of the word in the topic", fontsize=9)
     return figure
 
@@ -78,7 +78,7 @@ def communities(fitted: Fitted) -> Figure:
     found = rankings.communities(fitted)
     rows, columns = rankings.community_grid(found)
     labels = maps.topic_labels(fitted, 2)
-    figure = _figure(3 + 0.16 * len(columns), 2.4 + 0.15 * len(rows))
+    figure = new_figure(3 + 0.16 * len(columns), 2.4 + 0.15 * len(rows))
     axes = figure.add_subplot()
     image = axes.imshow(
         found.topic_shares[np.ix_(rows, columns)],
@@ -92,7 +92,7 @@ def communities(fitted: Fitted) -> Figure:
     axes.set_xticks(range(len(columns)), names, **slant, **_user_text())
     axes.set_yticks(range(len(rows)), [f"C{row} ({found.sizes[row]:,})" for row in rows])
     axes.set_ylabel("Community (documents)", fontsize=9)
-    _tidy(axes)
+    tidy(axes)
     bar = figure.colorbar(image, format=PercentFormatter(1, decimals=0), aspect=35, pad=0.02)
     bar.set_label("Share of the topic in the community", fontsize=9)
     bar.ax.tick_params(labelsize=8)
@@ -102,7 +102,7 @@ def communities(fitted: Fitted) -> Figure:
 def elbo(fitted: Fitted) -> Figure:
     if len(fitted.elbo) == 0:
         raise ValueError("This fit has no ELBO: Gibbs sampling does not compute one.")
-    figure = _figure(5.5, 3)
+    figure = new_figure(5.5, 3)
     axes = figure.add_subplot()
     iterations = np.arange(1, len(fitted.elbo) + 1)
     axes.plot(iterations, fitted.elbo, color=maps.PALETTE[0], marker="o", markersize=2.5)
@@ -110,7 +110,7 @@ def elbo(fitted: Fitted) -> Figure:
     axes.set_ylabel("ELBO", fontsize=9)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter("{x:,.12g}")
-    _tidy(axes)
+    tidy(axes)
     return figure
 
 
@@ -139,7 +139,7 @@ def _discs(discs: maps.Discs, tint: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _figure(width: float, height: float) -> Figure:
+def new_figure(width: float, height: float) -> Figure:
     return Plot((width, height), DPI, layout="constrained")
 
 
@@ -150,7 +150,7 @@ def _user_text() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def _tidy(axes: Axes) -> None:
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color("#ccd3dd")
     axes.tick_params(labelsize=8, length=0)

@@ -66,6 +66,7 @@ def test_dcsbm_places_a_new_document_by_its_links_against_its_words():
         (lambda: topyro.DCSBM(3).fit(shop.TEXTS), "needs a Corpus with links"),
         (lambda: topyro.DCSBM(3, alpha=1.0).fit(shop.corpus()), "No site 'alpha'"),
         (lambda: fitted("dcsbm").perplexity(shop.TEXTS), "no perplexity"),
+        (lambda: fitted("dcsbm").transform(shop.TEXTS), "by their links alone"),
         (lambda: topyro.LFLDA(3, embedding_share=1).fit(shop.TEXTS), "between 0"),
         (lambda: MODELS["topicvec"](inference="gibbs").fit(shop.TEXTS), "Gibbs sampling is for"),
     ],

@@ -18,7 +18,7 @@ from topyro.inference import problem
 from topyro.inference.gibbs_chain import ChainState
 from topyro.models import LogisticNormal
 
-FIXTURES = Path(__file__).parent / "version-1"
+FIXTURES = sorted(Path(__file__).parent.glob("version-*/*.npz"))
 NEW = ["piano apple flute", "saw saw plum nail"]
 
 
@@ -54,7 +54,7 @@ def test_a_new_process_gives_the_same_answer(saved):
 def test_the_file_holds_no_pickle_and_no_text(saved):
     with np.load(saved[1], allow_pickle=False) as archive:
         assert all(archive[name].dtype.kind in "biuf" for name in archive)
-        assert json.loads(archive["header"].tobytes())["version"] == 1
+        assert json.loads(archive["header"].tobytes())["version"] == 2
     assert shop.TEXTS[0].encode() not in saved[1].read_bytes()
 
 
@@ -78,9 +78,12 @@ def test_an_encoders_folder_is_not_saved(tmp_path, monkeypatch):
     assert tmp_path.name.encode() not in (tmp_path / "m.npz").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["lda", "cete", "kge-lda-b"])
-def test_version_1_files_still_open(name):
-    model = topyro.load(FIXTURES / f"{name}.npz")
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_version_still_open(path, tmp_path):
+    topyro.load(path).save(tmp_path / "again.npz")
+    model = topyro.load(tmp_path / "again.npz")
+    model.write_report(tmp_path / "report.html")
+    assert "piano" in (tmp_path / "report.html").read_text("utf-8")
     assert model.ids_ == shop.IDS
     np.testing.assert_allclose(model.transform(shop.corpus()), model.doc_topic_, atol=0.02)
     assert model.transform(NEW)[0].argmax() == shop.topic_of(model, "piano")
@@ -92,19 +95,19 @@ def test_damaged_and_newer_files_get_clear_errors(saved, tmp_path):
         path.write_bytes(broken)
         with pytest.raises(ValueError, match="not a whole topyro model"):
             topyro.load(path)
-    np.savez(path, header=np.frombuffer(b'{"version": 2}', np.uint8))
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
+    np.savez(path, header=np.frombuffer(b'{"version": 3}', np.uint8))
+    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
         topyro.load(path)
 
 
 def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
-    def fail(file, **arrays):
+    def fail(file, array, **options):
         file.write(b"half")
         raise OSError("disk full")
 
     model, path = saved
     before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
     with pytest.raises(OSError, match="disk full"):
         model.save(path)
     assert path.read_bytes() == before
@@ -158,3 +161,9 @@ def test_ctrl_c_keeps_what_gibbs_sampling_has_found(monkeypatch, ctrl_c):
         model.fit(shop.TEXTS)
     assert model.history_.interrupted
     assert np.median(model.doc_topic_.max(axis=1)) > 0.9  # the random start has about 0.5
+
+
+def test_a_graph_method_of_the_users_own_does_not_stop_a_save(tmp_path):
+    model = shop.model("kge-lda-a").fit(shop.corpus()).set_params(method=lambda h, r, t: h @ t)
+    model.save(tmp_path / "m.npz")
+    np.testing.assert_array_equal(topyro.load(tmp_path / "m.npz").kappa_, model.kappa_)

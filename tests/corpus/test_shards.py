@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import threading
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -142,3 +145,12 @@ def test_a_sample_keeps_neighbours(tmp_path):
     assert len(set(rows)) == 200
     # Drawn one by one, 200 documents would share about 30 links.
     assert len(shards.subset(rows).links) > 120
+
+
+def test_links_from_a_pipe_are_all_read(tmp_path):
+    ids = [f"d{row}" for row in range(3000)]
+    documents, pipe = pd.DataFrame({"id": ids, "text": "apple pear"}), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    lines = "".join(f"{a}\t{b}\n" for a, b in pairwise(ids))
+    threading.Thread(target=pipe.write_text, args=[lines], daemon=True).start()
+    assert len(Shards.read(documents, tmp_path / "shards", links=pipe).links) == 2999

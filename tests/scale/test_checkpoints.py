@@ -1,5 +1,7 @@
 """A killed fit goes on to the same result, and `partial_fit` learns from batches."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shop
@@ -85,3 +87,13 @@ def test_batches_teach_a_model_what_its_first_fit_blurred(name, tmp_path):
     fitted.save(tmp_path / "model.npz")
     again = topyro.load(tmp_path / "model.npz").partial_fit(clean)
     np.testing.assert_array_equal(again.topic_word_, fitted.partial_fit(clean).topic_word_)
+
+
+@pytest.mark.parametrize("first", ["fit", "version-1"])
+def test_a_batch_about_one_theme_leaves_the_other_topics_entities(first):
+    saved = Path(__file__).parent.parent / "api" / first / "kge-lda-b.npz"
+    fitted = shop.model("kge-lda-b").fit(shop.TEXTS) if first == "fit" else topyro.load(saved)
+    fitted.partial_fit(shop.TEXTS[::3])
+    for theme in shop.THEMES:
+        own = np.isin(fitted.entity_ids_, [f"id:{word}" for word in theme])
+        assert fitted.topic_entity_[shop.topic_of(fitted, theme[0]), own].sum() > 0.95

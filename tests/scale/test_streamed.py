@@ -1,6 +1,7 @@
 """Fits on shards against the same fits in memory."""
 
 import json
+import pickle
 
 import numpy as np
 import numpyro.distributions as dist
@@ -14,7 +15,7 @@ from typer.testing import CliRunner
 import topyro
 from topyro import limits, streaming
 from topyro.cli import app
-from topyro.corpus import mapped
+from topyro.corpus import archives, mapped
 from topyro.inference.sharded import disk, steps
 from topyro.report import content
 from topyro.report.sampling import within_memory
@@ -63,7 +64,7 @@ def test_a_start_from_a_sample_finds_the_themes(name, tmp_path, monkeypatch):
 
 def test_mapped_results_are_saved_reported_and_continued(shards, tmp_path, monkeypatch):
     monkeypatch.setattr(mapped, "BLOCK_BYTES", 100)
-    monkeypatch.setattr(mapped, "LARGEST_LOADED", 800)
+    monkeypatch.setattr(archives, "LARGEST_LOADED", 800)
     monkeypatch.setattr(content, "MAX_DOCUMENTS", 10)
     fitted = model("cete").fit(shards)
     fitted.save(tmp_path / "model.npz")
@@ -117,3 +118,12 @@ def test_the_command_streams_a_fit_and_a_transform(tmp_path, monkeypatch):
     new = expected.transform(corpus)
     np.testing.assert_allclose(pd.read_csv("new.csv", index_col="id"), new, atol=1e-4)
     np.testing.assert_allclose(expected.transform(topyro.Shards("shards")), new, atol=1e-6)
+
+
+def test_a_streamed_fit_can_be_pickled_and_resumed_by_the_command(shards, tmp_path):
+    fitted = pickle.loads(pickle.dumps(model("lda").fit(shards)))
+    assert list(fitted._fitted().texts) == list(noisy_corpus().texts)
+    fitted.save(tmp_path / "lda.npz")
+    options = "--resume", str(tmp_path / "lda.npz"), "--out", str(tmp_path), "--max-iter", "2"
+    result = CliRunner().invoke(app, ["fit", str(shards.folder), *options], catch_exceptions=False)
+    assert "Continuing lda" in result.output
