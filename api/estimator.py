@@ -18,6 +18,7 @@ from topyro.corpus.mapped import is_mapped
 from topyro.evaluation import completion_split, perplexity
 from topyro.inference import engines
 from topyro.inference.assemble import Spec, assemble
+from topyro.inference.device import full_precision
 from topyro.inference.engines import Data, Fit, Options
 from topyro.inference.fold_in import fold_in
 from topyro.inference.loop import TOL
@@ -112,6 +113,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             check_settings(self, sharded)
         return options
 
+    @full_precision()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a `Corpus`, `Shards`, a list of strings, a DataFrame or a matrix of counts.
 
@@ -168,6 +170,7 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
         hashes = fingerprints(corpus.counts)
         return State(prepared.spec, fit, fitted, corpus.tokenizer, hashes, prepared.linker)
 
+    @full_precision()
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch, by a natural-gradient step. It takes the links within it.
 

@@ -20,9 +20,10 @@ def with_batch(model: Any, batch: Corpus, began: float) -> State:
         raise ValueError(
             "No document has a word of the model's vocabulary, so none can be learned."
         )
-    if state.spec.links_only or state.spec.bernoulli or gradient_sites(model._parts()):
+    spec = state.spec
+    if spec.links_only or spec.bernoulli or gradient_sites(model._parts_for(spec, None)):
         raise ValueError("partial_fit needs words, Poisson links, and priors with closed forms.")
-    model._check_sizes(state, replace(state.spec, n_topics=model.n_topics))
+    model._check_sizes(state, replace(spec, n_topics=model.n_topics))
     limits.check_memory("cavi", model.n_topics, sum(batch.shape), batch.counts.nnz)
     spec, data, _ = model._new_documents(batch.with_links(None), None)
     if spec.n_communities is not None:

@@ -10,7 +10,7 @@ from topyro.corpus import Aliases, Corpus, Tokenizer, Vectors
 from topyro.evaluation import coherence, top_words
 from topyro.inference.assemble import Spec
 from topyro.inference.blend import word_probabilities
-from topyro.inference.cete import CommunityMixture
+from topyro.inference.cete import communities_of
 from topyro.inference.engines import Data, Fit
 from topyro.inference.problem import Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
@@ -86,8 +86,7 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
         "doc_topic": parts.mixture.doc_topic(params, counts.docs),
         "topic_word": word_probabilities(parts.words, params),
     }
-    mixture = getattr(parts.mixture, "communities", parts.mixture)
-    if not isinstance(mixture, CommunityMixture):
+    if not (mixture := communities_of(parts)):
         return means
     return means | {
         "community_topic": mixture.topics.mean(params),

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,6 +42,10 @@ class Run:
     workers: int = 1
     scheduler: str | None = None
     out: Path | None = None
+
+    def alone(self) -> "Run":
+        """For timings, which cannot share the machine."""
+        return replace(self, workers=1, scheduler=None)
 
     def grid(self, job: Job, cells: Sequence[Settings]) -> pd.DataFrame:
         """Each cell with each seed. Seeds go in turn, so a stopped run leaves whole tables."""

@@ -103,7 +103,8 @@ def warm_seconds(network: str, seed: int, quick: bool) -> dict[str, float]:
 
 @grid_command(seeds=1)
 def joint_speed(run: Run, names: Networks = None) -> None:
-    """Seconds for a second fit in one process. Give --workers 1, so that nothing else runs."""
+    """Seconds for a second fit in one process. Fits take turns, whatever --workers is."""
+    run = run.alone()
     found = run.grid(warm_seconds, [{"network": name} for name in chosen(run, names, NETWORKS)])
     found = found.melt("network", ["Joint", "CeTe"], "method", "seconds")
     table = summarise(found, "method", "network", "seconds")

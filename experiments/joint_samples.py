@@ -13,6 +13,7 @@ from topyro.experiments.cache import cached_file
 from topyro.experiments.datasets import Dataset, dataset_dir, load, use_wordnet
 from topyro.experiments.grid import Run, grid_command
 from topyro.experiments.measure import quality
+from topyro.experiments.study_grid import shuffle
 from topyro.experiments.tables import show, summarise
 
 N_TOPICS = 30
@@ -85,11 +86,10 @@ def prepare(name: str, quick: bool) -> dict[str, float]:
 def fit(method: str, name: str, sample: int, seed: int, quick: bool) -> dict[str, float]:
     data, entities, words = _inputs(name, sample, quick)
     estimator, given = METHODS[method]
-    shuffled = Vectors(entities.labels, np.random.default_rng(seed).permutation(entities.values))
     settings = {
         None: {},
         "entities": {"entity_vectors": entities},
-        "shuffled": {"entity_vectors": shuffled},
+        "shuffled": {"entity_vectors": shuffle(entities, seed)},
         "words": {"word_vectors": words},
     }[given]
     model = estimator(4 if quick else N_TOPICS, random_state=seed, progress=False, **settings)

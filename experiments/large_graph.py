@@ -1,6 +1,5 @@
 """The graph trainer's time for a triple, on a million entities against WN18's forty thousand."""
 
-import sys
 import time
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ import typer
 from topyro import kg
 from topyro.experiments.cache import cached_file
 from topyro.experiments.datasets import dataset_dir
-from topyro.experiments.measure import markdown, timed
+from topyro.experiments.measure import in_gigabytes, markdown, timed
 from topyro.experiments.tables import QUICK_NOTE
 from topyro.kg.batches import rounds
 from topyro.kg.descent import descend, initial_state
@@ -71,8 +70,7 @@ def _train(graph: kg.Graph, method: "kg.Method", n_epochs: int) -> dict[str, flo
 def _peak_gigabytes() -> float:
     import resource  # which Windows lacks
 
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return in_gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
 def sample_triples(entities: int, triples: int, relations: int) -> np.ndarray:

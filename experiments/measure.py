@@ -34,8 +34,11 @@ def time_command(*arguments: Any, cache: str, out: str | None = None) -> dict[st
         )
         began = time.perf_counter()
         peak = subprocess.check_output([sys.executable, "-c", runner, *command], env=environment)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return {"seconds": time.perf_counter() - began, "peak GB": int(peak) * unit / 1e9}
+    return {"seconds": time.perf_counter() - began, "peak GB": in_gigabytes(int(peak))}
+
+
+def in_gigabytes(ru_maxrss: int) -> float:
+    return ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def quality(data: Dataset, doc_topic: np.ndarray, topic_word: np.ndarray) -> dict[str, float]:

@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Annotated, Any, NamedTuple
 
@@ -206,7 +205,7 @@ def race(
     topics: Annotated[list[int] | None, typer.Option(min=1, help="Only this K.")] = None,
 ) -> None:
     """Time to equal quality, and peak memory, against tomotopy, topica, gensim and scikit-learn."""
-    run = replace(run, workers=1, scheduler=None)  # timings cannot share the machine
+    run = run.alone()
     names, sizes = (["stand-in"], [4]) if run.quick else (data or DATA_SETS, topics or TOPICS)
     rows, points = [], []
     for name, n_topics, seed in product(names, sizes, range(run.seeds)):

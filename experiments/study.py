@@ -105,7 +105,7 @@ def _report(run: Run, name: str, title: str, table: pd.DataFrame, digits: int) -
 @grid_command(seeds=1)
 def study_times(run: Run) -> None:
     """The study's Tables 12 and 13. Fits take turns and have every core, whatever --workers is."""
-    fits = results(replace(run, workers=1), time_fit, MINUTES)
+    fits = results(run.alone(), time_fit, MINUTES)
     published = {cell: 60.0 * minutes for cell, minutes in MINUTES.items()}
     table, title = summarise(fits, "model", "K", "seconds", published), "Tables 12 and 13: seconds"
     show(run, "study-tables-12-13", title, table, digits=1, plot=False)

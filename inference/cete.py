@@ -30,6 +30,7 @@ from topyro.models.special import (
 DocCounts = Float[Array, "documents topics"]  # Σ_j β_ijk, from the sparse pass
 Embedding = Float[Array, "topics dim"]
 
+LONG_DOCUMENT = 500.0  # L₀ of equation (11)
 MOST_HALVINGS = 12
 
 
@@ -71,12 +72,12 @@ def scheduled_step(embedding: Embedding, gradient: Embedding, rate: Array, radiu
     return into_ball(embedding + rate * gradient, radius)
 
 
-def scheduled_rate(lengths: Any, n_topics: int, threshold: float = 500.0) -> Any:
+def scheduled_rate(lengths: Any, n_topics: int) -> Any:
     """λ(1, L_i) = L₀ λ₀ / max(L_i, L₀), averaged: (10) already sums over the documents.
 
     The paper gives no λ₀. One over a topic's mean size is Newton's step from the origin.
     """
-    return (threshold / lengths.clip(min=threshold)).mean() * n_topics / lengths.sum()
+    return (LONG_DOCUMENT / lengths.clip(min=LONG_DOCUMENT)).mean() * n_topics / lengths.sum()
 
 
 def halve_until_gain(gain: Callable[[Array], Array], step: Array) -> Array:
@@ -252,3 +253,9 @@ class CommunityMixture:
 
 def _memberships(params: Params, rows: Array | None = None) -> Memberships:
     return take(params["community.probs"], rows)
+
+
+def communities_of(parts: Any) -> Any:
+    """The model's `CommunityMixture`, or None."""
+    mixture = getattr(parts.mixture, "communities", parts.mixture)
+    return mixture if isinstance(mixture, CommunityMixture) else None

@@ -17,7 +17,7 @@ from topyro.inference.device import full_precision
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_fold_in import Around, by_interests, surroundings
 from topyro.inference.kernel import Weights, float_type
-from topyro.inference.lda import per_document
+from topyro.inference.lda import own_rows, per_document
 from topyro.inference.plain_em import EM_ALPHA
 from topyro.inference.pointers import editable, even_pointers
 from topyro.inference.problem import Documents, Parts, Tables, traced
@@ -146,17 +146,13 @@ def _block_moments(mixture: CommunityMixture, params: Params) -> list[Array]:
 
 @jax.jit
 def _first_rows(parts: Parts) -> Params:
-    return _own(for_documents(parts.mixture.start(), BLOCK))
-
-
-def _own(params: Params) -> Params:
-    return {name: value for name, value in params.items() if per_document(name)}
+    return own_rows(for_documents(parts.mixture.start(), BLOCK))
 
 
 @jax.jit
 def _update_mixtures(parts: Parts, params: Params, counts: Array) -> tuple[Params, Weights]:
     params = parts.mixture.update_documents(params, counts, None)
-    return _own(params), parts.doc_weights(params)
+    return own_rows(params), parts.doc_weights(params)
 
 
 @jax.jit

@@ -30,13 +30,13 @@ def gibbs(
     parts: Any = problem.parts
     mixtures, topics = parts.mixture.site, parts.words
     start = np.asarray(mixtures.mean(params)), np.asarray(topics.mean(params)).T
-    history = History()
+    history, beta = History(), np.asarray(topics.prior.mean(params))
     try:
         chains = sample_chains(
             problem.documents.words.by_doc.astype(np.int32),
             [start] * n_chains,
             alpha=np.ravel(mixtures.prior.mean(params)),
-            beta=np.broadcast_to(topics.prior.mean(params), start[1].T.shape),
+            beta=np.broadcast_to(beta, start[1].T.shape) if np.ptp(beta) else beta.flat[0],
             learn_alpha=mixtures.prior.name is not None,
             entities=_mentions(problem),
             n_sweeps=n_sweeps,

@@ -15,6 +15,10 @@ def per_document(name: str) -> bool:
     return name.count(".") == 1 and name.startswith(("doc_topic.", "doc_interests.", "community."))
 
 
+def own_rows(params: Params) -> Params:
+    return {name: value for name, value in params.items() if per_document(name)}
+
+
 @register_dataclass
 @dataclass(frozen=True)
 class DocumentMixture:

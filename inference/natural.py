@@ -12,18 +12,18 @@ import jax
 import numpy as np
 from jax import Array
 
+from topyro.inference.cete import communities_of
 from topyro.inference.kernel import Weights
 from topyro.inference.lda import per_document
 from topyro.inference.loop import Keep, Steps
 from topyro.inference.minibatches import partition
-from topyro.inference.newcomers import communities_of, first_rows, first_table
+from topyro.inference.newcomers import first_rows, first_table
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, ready_for_passes, traced
 from topyro.inference.sites import Params
 from topyro.inference.start import with_pointers
 from topyro.models.special import length, onto_sphere
 
-DECAY = 0.6  # steps of (delay + t)^−0.6 have an infinite sum and a finite sum of squares
-DELAY = 1.0
+DECAY = 0.6  # steps of (batches + t)^−0.6 have an infinite sum and a finite sum of squares
 LOCAL_STEPS = 10  # that a new batch's documents take before anything is learned from them
 _AVERAGE = "running."  # in a checkpoint: the number of steps, and the average so far
 
@@ -67,7 +67,7 @@ def natural_svi(
             state, docs = _update_documents(parts, state, counts.docs, rows)
             counts, _ = batch.expect(docs, tables, pointers, normaliser=False)
             step += 1
-            rate = 1.0 if len(groups) == 1 else (DELAY * len(groups) + step) ** -DECAY
+            rate = 1.0 if len(groups) == 1 else (len(groups) + step) ** -DECAY
             state, average = _step(parts, state, average, counts, rows, len(groups), rate)
         elbo = problem.elbo(params | state)
 

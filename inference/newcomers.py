@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import CommunityMixture
+from topyro.inference.cete import CommunityMixture, communities_of
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import Weights, expected_counts, float_type
-from topyro.inference.lda import per_document
+from topyro.inference.lda import own_rows
 from topyro.inference.plain_em import EM_ALPHA, SMOOTHING
 from topyro.inference.problem import Documents, Parts
 from topyro.inference.sites import DirichletSite, Params
@@ -24,16 +24,6 @@ class Placed(NamedTuple):
     own: Params  # the documents' parameters
     evidence: Any  # documents × communities: log likelihoods, in a model that has communities
     by_word: Any  # expected counts, where plain EM gave them
-
-
-def communities_of(parts: Parts) -> Any:
-    """The model's `CommunityMixture`, or None."""
-    mixture = getattr(parts.mixture, "communities", parts.mixture)
-    return mixture if isinstance(mixture, CommunityMixture) else None
-
-
-def own_rows(params: Params) -> Params:
-    return {name: value for name, value in params.items() if per_document(name)}
 
 
 @jax.jit

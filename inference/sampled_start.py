@@ -15,7 +15,7 @@ from topyro.inference.gibbs_lanes import lane_table
 from topyro.inference.gibbs_sweeps import Priors, Tokens, add_counts, sweep_words
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.problem import Counts, Parts
-from topyro.inference.sites import Concentration, DirichletSite, Params
+from topyro.inference.sites import SMALLEST_CONCENTRATION, Concentration, DirichletSite, Params
 from topyro.inference.threads import n_threads
 
 MANY_TOPICS = 100  # more than this
@@ -24,6 +24,7 @@ ALPHA = 0.05
 BETA = 0.01
 GROUPS = 4  # of documents and of words, and so the most threads that can help
 MOST_REPEATS = 16  # of a word in a document, which bounds the tokens by the entries
+LARGEST_TALLIED = 10_000  # tokens of one topic in one document; memory grows with it
 
 
 def sampled_counts(
@@ -45,9 +46,9 @@ def fitted_alpha(parts: Parts, counts: Counts) -> Params:
     prior = site.prior if isinstance(site, DirichletSite) else None
     if not isinstance(prior, Concentration) or not prior.name:
         return {}
-    whole = np.rint(np.asarray(counts.docs)).astype(np.int32)
+    whole = np.rint(np.minimum(counts.docs, LARGEST_TALLIED)).astype(np.int32)
     alpha = minka_update(np.full(whole.shape[1], ALPHA), whole)
-    return {f"{prior.name}.value": alpha.astype(float_type())}
+    return {f"{prior.name}.value": np.maximum(alpha, SMALLEST_CONCENTRATION).astype(float_type())}
 
 
 def _tokens(words: SparseCounts) -> Tokens:

@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from topyro.inference import joint_start
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
-from topyro.inference.cete import CommunityMixture, EmbeddedTopics
+from topyro.inference.cete import CommunityMixture, EmbeddedTopics, communities_of
 from topyro.inference.clusters import beside_links, cluster, latent_space
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
@@ -230,8 +230,7 @@ def _settle(parts: Parts, local: Params, counts: Counts, n_updates: int) -> Para
 
 
 def _n_communities(parts: Parts) -> int:
-    mixture = getattr(parts.mixture, "communities", parts.mixture)
-    return mixture.n_communities if isinstance(mixture, CommunityMixture) else 0
+    return mixture.n_communities if (mixture := communities_of(parts)) else 0
 
 
 def _softened(labels: np.ndarray, size: int) -> np.ndarray:

@@ -36,7 +36,8 @@ class Disk:
 
     def exchange(self, name: str, into: str) -> None:
         """Links point anywhere, so the table is held in long runs, and each shard reads each."""
-        per_run = max(1, EXCHANGE_BYTES // self._spill.get(name, 0).nbytes)
+        largest = int(np.diff(self._source.bounds).argmax())
+        per_run = max(1, EXCHANGE_BYTES // self._spill.get(name, largest).nbytes)
         for first in self._numbers[::per_run]:
             add_run = partial(
                 self._sums, into, first, self._spill.get(name, first, first + per_run)

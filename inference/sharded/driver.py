@@ -14,8 +14,8 @@ from topyro.corpus.mapped import copy_of
 from topyro.inference.cavi import cavi
 from topyro.inference.checkpoints import Checkpoint
 from topyro.inference.engines import MAX_ITER, Fit, Options
+from topyro.inference.lda import own_rows
 from topyro.inference.loop import run
-from topyro.inference.newcomers import own_rows
 from topyro.inference.problem import Parts
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.disk import Disk

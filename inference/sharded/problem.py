@@ -9,11 +9,11 @@ import numpy as np
 from jax import Array
 from jax.tree_util import register_dataclass
 
-from topyro.inference.cete import MOST_HALVINGS
+from topyro.inference.cete import MOST_HALVINGS, communities_of
 from topyro.inference.joint import JointMixture
 from topyro.inference.kernel import float_type
 from topyro.inference.lda import DocumentMixture, per_document
-from topyro.inference.newcomers import MEMBERS, communities_of
+from topyro.inference.newcomers import MEMBERS
 from topyro.inference.problem import POINTERS, Counts, Parts, Tables
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.place import Place, Source, Step, Task

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import Move
+from topyro.inference.cete import Move, communities_of
 from topyro.inference.joint import JointMixture, evidence
-from topyro.inference.lda import DocumentMixture
-from topyro.inference.newcomers import MEMBERS, communities_of, own_rows
+from topyro.inference.lda import DocumentMixture, own_rows
+from topyro.inference.newcomers import MEMBERS
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Parts
 from topyro.inference.sharded.place import DOCUMENTS, Shard

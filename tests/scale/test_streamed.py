@@ -1,5 +1,6 @@
 """Fits on shards against the same fits in memory."""
 
+import copy
 import json
 import pickle
 
@@ -127,3 +128,11 @@ def test_a_streamed_fit_can_be_pickled_and_resumed_by_the_command(shards, tmp_pa
     options = "--resume", str(tmp_path / "lda.npz"), "--out", str(tmp_path), "--max-iter", "2"
     result = CliRunner().invoke(app, ["fit", str(shards.folder), *options], catch_exceptions=False)
     assert "Continuing lda" in result.output
+
+
+def test_a_streamed_fit_goes_on_under_a_prior_of_another_family(shards):
+    settings = {"warm_start": True, "priors": {"block_rates": dist.Gamma(1.0, 1.0)}}
+    streamed, whole = (
+        copy.copy(in_memory("cete")).set_params(**settings).fit(X) for X in (shards, noisy_corpus())
+    )
+    np.testing.assert_allclose(streamed.elbo_, whole.elbo_, rtol=1e-5)
