@@ -7,29 +7,31 @@ import jax
 import numpy as np
 from jax import Array
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import roc_auc_score
 
 from topyro.inference.clusters import beside_links, cluster, unit
 from topyro.inference.joint import JointMixture, borrowed, lent
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.plain_em import plain_em
 from topyro.inference.problem import Counts
-from topyro.inference.sampled_start import MANY_TOPICS
-from topyro.models.joint import LINK_WEIGHT
+from topyro.inference.sampled_start import mean_length, needs_sweeps
+from topyro.models.joint import LINK_WEIGHT, STRENGTH
 from topyro.models.special import row_sums
 
 EM_PASSES = 15
-EM_PASSES_FOR_MANY = 5  # more would shrink some of the topics to a word each
+EM_PASSES_AFTER_SWEEPS = 5  # more would shrink some of the topics to a word each
+TOKENS_PER_PASS = 8  # and so would these, on short documents
 LINKS_PER_TOKEN = 0.1
+STRENGTH_PER_TOKEN = 1 / 8
 JUDGED_LINKS = 10_000
-AGREEMENT = (0.05, 0.3)  # below the first, links count for nothing; above the second, in full
+AGREEMENT = (0.3, 0.65)  # below the first, links count for nothing; above the second, in full
 
 
 def link_agreement(counts: Any, links: np.ndarray, rng: np.random.Generator) -> float:
     """How much more alike linked documents are than the same documents paired at random.
 
-    This is Somers' D of their TF-IDF cosines: 0 for random links, and 1 at most. Links that have
-    no words to be judged by are trusted.
+    This is Goodman and Kruskal's γ of their TF-IDF cosines: 0 for random links, and 1 at most. It
+    leaves ties out, since most pairs of titles share no word. Links that have no words to be judged
+    by are trusted.
     """
     has_words = np.diff(counts.indptr) > 0
     ends = rng.permutation(links[has_words[links].all(axis=1)])[:JUDGED_LINKS]
@@ -42,12 +44,19 @@ def link_agreement(counts: Any, links: np.ndarray, rng: np.random.Generator) -> 
     vectors = TfidfTransformer(sublinear_tf=True).fit(counts).transform(counts[rows])
     own, linked, random = (vectors[at] for at in places.reshape(3, -1))
     real, fake = (np.ravel(own.multiply(other).sum(axis=1)) for other in (linked, random))
-    cosines = np.concatenate([real, fake[apart]])
-    return float(2 * roc_auc_score(np.arange(len(cosines)) < len(real), cosines) - 1)
+    fake = np.sort(fake[apart])
+    above = np.searchsorted(fake, real, "left").sum()
+    below = (len(fake) - np.searchsorted(fake, real, "right")).sum()
+    return float((above - below) / max(above + below, 1))
 
 
 def trusted_link_weight(agreement: float) -> float:
     return float(np.interp(agreement, AGREEMENT, (0.0, LINK_WEIGHT)))
+
+
+def default_strength(lengths: np.ndarray) -> float:
+    """A profile that outweighs a title's own words leaves the topics to sort words by frequency."""
+    return min(STRENGTH, STRENGTH_PER_TOKEN * mean_length(lengths))
 
 
 def links_lead(mixture: JointMixture, words: SparseCounts) -> bool:
@@ -73,8 +82,10 @@ def borrowing_em(
 ) -> Counts:
     """Plain EM in which tokens walk as they do in the model."""
     one_pass = partial(_borrowing_pass, mixture.links.network, mixture.link_weight, words)
-    many = start.docs.shape[1] > MANY_TOPICS
-    return plain_em(words, start, rng, EM_PASSES_FOR_MANY if many else EM_PASSES, one_pass)
+    n_passes = EM_PASSES
+    if needs_sweeps(words, start.docs.shape[1]):
+        n_passes = min(EM_PASSES_AFTER_SWEEPS, int(mean_length(words.doc_totals) / TOKENS_PER_PASS))
+    return plain_em(words, start, rng, n_passes, one_pass)
 
 
 def _borrowing_pass(

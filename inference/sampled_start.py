@@ -1,8 +1,8 @@
-"""Gibbs sweeps, which take the place of plain EM in the start of a fit with many topics.
+"""Gibbs sweeps, which take the place of plain EM in a start with many topics or short documents.
 
-With hundreds of topics, plain EM lets a token vote for its own topic, until topics shrink to a
-frequent word each. A collapsed sampler leaves the token out. The constants were chosen on
-held-out words and on Ohsumed's training split.
+There plain EM lets a token vote for its own topic, until topics shrink to a frequent word each. A
+collapsed sampler leaves the token out. The constants were chosen on held-out words, coherence and
+Ohsumed's training split.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +18,23 @@ from topyro.inference.problem import Counts, Parts
 from topyro.inference.sites import SMALLEST_CONCENTRATION, Concentration, DirichletSite, Params
 from topyro.inference.threads import n_threads
 
-MANY_TOPICS = 100  # more than this
+MANY_TOPICS = 100
+TOPICS_PER_TOKEN = 1.5  # of the mean document
 SWEEPS = 40
 ALPHA = 0.05
 BETA = 0.01
 GROUPS = 4  # of documents and of words, and so the most threads that can help
 MOST_REPEATS = 16  # of a word in a document, which bounds the tokens by the entries
 LARGEST_TALLIED = 10_000  # tokens of one topic in one document; memory grows with it
+
+
+def needs_sweeps(words: SparseCounts, n_topics: int) -> bool:
+    return n_topics > min(MANY_TOPICS, TOPICS_PER_TOKEN * mean_length(words.doc_totals))
+
+
+def mean_length(lengths: np.ndarray) -> float:
+    """Of the documents that have words."""
+    return float(lengths.sum() / np.count_nonzero(lengths))
 
 
 def sampled_counts(

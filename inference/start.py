@@ -1,7 +1,7 @@
 """Where a fit starts, which decides where it ends.
 
 The seeded start clusters the documents in a latent semantic space, lets the clusters seed the
-topics, and refines them by plain EM, or by Gibbs sweeps if they are many.
+topics, and refines them by plain EM, or by Gibbs sweeps where that would fail.
 """
 
 from dataclasses import replace
@@ -24,7 +24,7 @@ from topyro.inference.lda import per_document
 from topyro.inference.plain_em import plain_em
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Counts, Parts, Problem, traced
-from topyro.inference.sampled_start import MANY_TOPICS, fitted_alpha, sampled_counts
+from topyro.inference.sampled_start import fitted_alpha, needs_sweeps, sampled_counts
 from topyro.inference.sites import DirichletSite, Params
 
 SOFTENING = 0.1
@@ -46,7 +46,7 @@ def seeded_start(
     space = latent_space(words.by_doc, max(n_topics, n_communities), rng, links)
     if not n_communities:
         counts = _in_prior_order(problem.parts, _from_words(words, space, n_topics, rng))
-        alpha = fitted_alpha(problem.parts, counts) if n_topics > MANY_TOPICS else {}
+        alpha = fitted_alpha(problem.parts, counts) if needs_sweeps(words, n_topics) else {}
         params = params_from_counts(problem, counts, alpha)
         return _through_variant_a(problem, params) if problem.parts.pointers else params
     # Plain EM knows nothing of links, and would undo what the two hops brought.
@@ -70,7 +70,7 @@ def _for_joint(
     own = latent_space(words.by_doc, max(n_topics, size), rng)
     around = joint_start.walked(mixture, own)
     if joint_start.links_lead(mixture, words):
-        first_counts = sampled_counts if n_topics > MANY_TOPICS else _from_clusters
+        first_counts = sampled_counts if needs_sweeps(words, n_topics) else _from_clusters
         counts = first_counts(words, around, n_topics, rng)
         counts = joint_start.borrowing_em(mixture, words, counts, rng)
     else:
@@ -83,7 +83,7 @@ def _for_joint(
 def _from_words(
     words: SparseCounts, space: np.ndarray, n_topics: int, rng: np.random.Generator
 ) -> Counts:
-    if n_topics > MANY_TOPICS:
+    if needs_sweeps(words, n_topics):
         return sampled_counts(words, space, n_topics, rng)
     return plain_em(words, _from_clusters(words, space, n_topics, rng), rng)
 

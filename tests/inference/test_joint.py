@@ -23,6 +23,7 @@ from topyro.inference.cavi import cavi
 from topyro.inference.elbo import MeanFieldELBO
 from topyro.inference.engines import Data
 from topyro.inference.joint import INTERESTS, LAST_COUNTS, PROFILES, SMALLEST_SHARE
+from topyro.inference.joint_start import link_agreement, trusted_link_weight
 from topyro.inference.minibatches import batch_designs
 from topyro.models import OnGrid, UniformBall, VonMisesFisher
 from topyro.models.baselines import EMBEDDING_SHARE
@@ -307,3 +308,17 @@ def test_a_step_sums_to_one_and_its_draws_match(leaning):
     shares = np.eye(len(target))[draws].mean(0).T
     assert_allclose(shares, probs, atol=0.025)
     assert not shares[probs < EXACT].any()
+
+
+def test_agreement_counts_concordant_pairs_and_leaves_ties_out():
+    rng = np.random.default_rng(0)
+    themes = np.repeat(np.arange(40), 50)
+    titles = sparse.csr_array(
+        (np.ones(2000), (np.arange(2000), 5 * themes + rng.integers(5, size=2000)))
+    )
+    within = np.column_stack([np.arange(2000), 50 * themes + rng.integers(50, size=2000)])
+    # Linked titles share their word with chance 1/5, and others with chance 1/200.
+    above, below = 1 / 5 * 199 / 200, 4 / 5 * 1 / 200
+    expected = (above - below) / (above + below)
+    assert link_agreement(titles, within, rng) == pytest.approx(expected, abs=0.03)
+    assert trusted_link_weight(link_agreement(titles, rng.integers(2000, size=(9000, 2)), rng)) == 0

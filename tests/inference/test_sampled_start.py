@@ -1,4 +1,4 @@
-"""The start of a fit with many topics."""
+"""The start of a fit with many topics or short documents."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
+import topyro
+from topyro.evaluation import match_topics
 from topyro.inference import sampled_start
 from topyro.inference.assemble import Spec, assemble
 from topyro.inference.gibbs_chain import unroll
@@ -59,3 +61,13 @@ def test_a_learned_alpha_starts_near_the_truth_and_a_given_one_stays(alpha):
     )
     assert learned["alpha.value"].mean() == pytest.approx(alpha, rel=0.15)
     assert given == {}
+
+
+def test_the_themes_of_titles_are_found():
+    rng = np.random.default_rng(0)
+    themes = rng.dirichlet(np.full(600, 0.02), 30)
+    titles = rng.multinomial(5, themes[rng.integers(30, size=6000)])
+    assert sampled_start.needs_sweeps(SparseCounts(titles), 30)
+    assert not sampled_start.needs_sweeps(SparseCounts(10 * titles), 30)
+    model = topyro.LDA(30).fit(sparse.csr_array(titles))
+    assert np.median(match_topics(themes, model.topic_word_)[1]) < 0.2
