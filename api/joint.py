@@ -11,9 +11,9 @@ from topyro.corpus import Corpus
 from topyro.entities import centred, link_for_fit
 from topyro.estimators import WithCommunities, WithMentions
 from topyro.inference.engines import Data
-from topyro.inference.joint_start import default_strength, link_agreement, trusted_link_weight
+from topyro.inference.joint_start import link_agreement, trusted_link_weight
 from topyro.models.baselines import EMBEDDING_SHARE
-from topyro.models.joint import LINK_WEIGHT
+from topyro.models.joint import LINK_WEIGHT, STRENGTH
 from topyro.state import Prepared, State
 from topyro.suggestions import suggest_links
 from topyro.word_vectors import with_word_vectors
@@ -28,8 +28,7 @@ class Joint(WithMentions, WithCommunities):
         n_communities: by default as many as topics, but at most one for every 20 documents.
         link_weight: the chance that each of a token's two steps follows a link. By default it is
             0.65, and less if linked documents are not much more alike than random ones.
-        strength: how many tokens a community's profile is worth in its members' prior. By
-            default 4, or an eighth of the mean document if that is less.
+        strength: how many tokens a community's profile is worth in its members' prior.
         word_vectors: a word2vec or GloVe file, `Vectors`, or a sentence encoder's name.
         graph, entity_vectors, aliases, method, dim: as in `KGELDA`.
     """
@@ -40,7 +39,7 @@ class Joint(WithMentions, WithCommunities):
     _: KW_ONLY
     beta: Any = None
     link_weight: float | None = None
-    strength: float | None = None
+    strength: float = STRENGTH
     word_vectors: Any = None
     graph: Any = None
     entity_vectors: Any = None
@@ -51,17 +50,13 @@ class Joint(WithMentions, WithCommunities):
     def _prepare(self, corpus: Corpus, rng: np.random.Generator, earlier: State | None) -> Prepared:
         if self.link_weight is not None:
             limits.check_between("link_weight", self.link_weight, 0, 0.99)
-        strength: Any = self.strength
-        if strength is None:
-            lengths = corpus.counts.sum(axis=1)
-            strength = earlier.spec.strength if earlier else default_strength(lengths)
-        limits.check_between("strength", strength, 0.001, 1000)  # float32 fails far above
+        limits.check_between("strength", self.strength, 0.001, 1000)  # float32 fails far above
         size = self._n_communities(self.n_communities, corpus)
         links = self._links(corpus, size, earlier)
         prepared = super()._prepare(corpus, rng, earlier)
         weight, notes = self._link_weight(corpus, links, earlier)
         spec = replace(
-            prepared.spec, n_communities=size, link_weight=weight, strength=float(strength)
+            prepared.spec, n_communities=size, link_weight=weight, strength=float(self.strength)
         )
         if (earlier.spec if earlier else self).word_vectors is not None:
             spec, of_vectors = with_word_vectors(self, spec, corpus, rng, earlier)

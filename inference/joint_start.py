@@ -14,14 +14,13 @@ from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.plain_em import plain_em
 from topyro.inference.problem import Counts
 from topyro.inference.sampled_start import mean_length, needs_sweeps
-from topyro.models.joint import LINK_WEIGHT, STRENGTH
+from topyro.models.joint import LINK_WEIGHT
 from topyro.models.special import row_sums
 
 EM_PASSES = 15
 EM_PASSES_AFTER_SWEEPS = 5  # more would shrink some of the topics to a word each
 TOKENS_PER_PASS = 8  # and so would these, on short documents
 LINKS_PER_TOKEN = 0.1
-STRENGTH_PER_TOKEN = 1 / 8
 JUDGED_LINKS = 10_000
 AGREEMENT = (0.3, 0.65)  # below the first, links count for nothing; above the second, in full
 
@@ -52,11 +51,6 @@ def link_agreement(counts: Any, links: np.ndarray, rng: np.random.Generator) -> 
 
 def trusted_link_weight(agreement: float) -> float:
     return float(np.interp(agreement, AGREEMENT, (0.0, LINK_WEIGHT)))
-
-
-def default_strength(lengths: np.ndarray) -> float:
-    """A profile that outweighs a title's own words leaves the topics to sort words by frequency."""
-    return min(STRENGTH, STRENGTH_PER_TOKEN * mean_length(lengths))
 
 
 def links_lead(mixture: JointMixture, words: SparseCounts) -> bool:

@@ -17,7 +17,7 @@ from topyro.inference import joint_start
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics, communities_of
-from topyro.inference.clusters import beside_links, cluster, latent_space
+from topyro.inference.clusters import beside_links, cluster, latent_space, unit
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
@@ -75,6 +75,8 @@ def _for_joint(
         counts = joint_start.borrowing_em(mixture, words, counts, rng)
     else:
         counts = _from_words(words, own, n_topics, rng)
+    if needs_sweeps(words, n_topics):  # sweeps leave the clusters, and communities must follow
+        around = joint_start.walked(mixture, unit(np.sqrt(np.asarray(counts.docs))))
     memberships = _softened(joint_start.first_communities(mixture, around, links, rng), size)
     counts = _in_prior_order(problem.parts, counts)
     return params_from_counts(problem, counts, {"community.probs": memberships})
