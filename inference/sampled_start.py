@@ -20,7 +20,8 @@ from topyro.inference.threads import n_threads
 
 MANY_TOPICS = 100
 TOPICS_PER_TOKEN = 1.5  # of the mean document
-SWEEPS = 40
+SWEEPS = (40, 300)  # short documents mix slowly and sweep quickly, so they get more
+DRAWS_PER_DOCUMENT = 1600
 ALPHA = 0.05
 BETA = 0.01
 GROUPS = 4  # of documents and of words, and so the most threads that can help
@@ -90,8 +91,9 @@ def sample(
         return own - totals
 
     rounds = _rounds(tokens, topics)
+    n_sweeps = int(np.clip(DRAWS_PER_DOCUMENT * len(labels) / len(topics), *SWEEPS))
     with ThreadPoolExecutor(n_threads()) as pool:
-        for blocks in rounds * SWEEPS:
+        for blocks in rounds * n_sweeps:
             totals += sum(pool.map(sweep, blocks, rng.bit_generator.random_raw(GROUPS)))
     return by_doc[:, :n_topics], by_word[:, :n_topics]
 
