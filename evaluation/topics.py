@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topyro.corpus.ranking import largest
+
 
 def as_distributions(weights: ArrayLike, name: str) -> np.ndarray:
     """Scale each row to sum to 1, in float64, so that no score rewards unnormalised input."""
@@ -30,15 +32,6 @@ def top_words(
     if n < 1:
         raise ValueError(f"n must be at least 1, not {n}.")
     return [[str(vocabulary[word]) for word in largest(row, n)] for row in table.astype(float)]
-
-
-def largest(scores: np.ndarray, n: int) -> np.ndarray:
-    """Positions of the n largest scores, best first. Ties keep their order; -inf is left out."""
-    if n < 1:
-        raise ValueError(f"The length of a list must be at least 1, not {n}.")
-    floor = np.partition(scores, -n)[-n] if n < len(scores) else -np.inf
-    candidates = np.flatnonzero(scores >= floor if floor > -np.inf else scores > floor)
-    return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
 def as_word_lists(word_lists: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from topyro.corpus.mapped import blocks
-from topyro.evaluation.topics import largest
+from topyro.corpus.ranking import largest
 from topyro.report.fitted import Fitted
 
 

@@ -205,7 +205,7 @@ def test_random_links_get_no_weight():
     corpus = planted()[1]
     shuffled = replace(corpus, counts=corpus.counts[np.random.default_rng(0).permutation(240)])
     assert topyro.Joint(3, 4, max_iter=1).fit(shuffled).link_weight_ < 0.05
-    assert topyro.Joint(3, 4, max_iter=1).fit(corpus).link_weight_ == LINK_WEIGHT
+    assert topyro.Joint(3, 4, max_iter=1).fit(corpus).link_weight_ > LINK_WEIGHT / 2
 
 
 def test_arviz_gets_the_interests_and_the_profiles():

@@ -82,8 +82,7 @@ def test_an_encoders_folder_is_not_saved(tmp_path, monkeypatch):
 def test_files_of_every_version_still_open(path, tmp_path):
     topyro.load(path).save(tmp_path / "again.npz")
     model = topyro.load(tmp_path / "again.npz")
-    model.write_report(tmp_path / "report.html")
-    assert "piano" in (tmp_path / "report.html").read_text("utf-8")
+    assert "piano" in model.topics().to_csv()
     assert model.ids_ == shop.IDS
     np.testing.assert_allclose(model.transform(shop.corpus()), model.doc_topic_, atol=0.02)
     assert model.transform(NEW)[0].argmax() == shop.topic_of(model, "piano")

@@ -6,7 +6,8 @@ import pytest
 from diagnostics.planted import planted, word_vectors
 
 import topyro
-from topyro import KGELDA, LDA, CeTe, kg, networks
+from topyro import KGELDA, LDA, CeTe, kg
+from topyro import word_vectors as vectors_for_fit
 
 
 def counting(monkeypatch, module, name):
@@ -63,7 +64,7 @@ def test_the_planted_number_of_topics_is_recommended():
 
 
 def test_the_planted_number_of_communities_is_recommended(monkeypatch):
-    calls = counting(monkeypatch, networks, "word_vectors")
+    calls = counting(monkeypatch, vectors_for_fit, "word_vectors")
     fits = counting(monkeypatch, CeTe, "fit")
     corpus = planted(300, 4, n_communities=4)
     choice = topyro.choose_size(CeTe(4, dim=4), corpus, n_communities=[2, 4, 8])

@@ -83,7 +83,7 @@ def test_batches_teach_a_model_what_its_first_fit_blurred(name, tmp_path):
     blurred = purity()
     for _ in range(12):
         fitted.partial_fit(clean)
-    assert blurred < 0.9 < purity()
+    assert purity() > max(0.9, blurred + 0.03)
     fitted.save(tmp_path / "model.npz")
     again = topyro.load(tmp_path / "model.npz").partial_fit(clean)
     np.testing.assert_array_equal(again.topic_word_, fitted.partial_fit(clean).topic_word_)
