@@ -3,7 +3,7 @@
 import tempfile
 from typing import Any
 
-from topyro import KGELDA, LDA, Aliases, Joint, Vectors
+from topyro import KGELDA, LDA, Aliases, Vectors
 from topyro.experiments import peers
 from topyro.experiments.datasets import dataset_dir, load
 from topyro.experiments.measure import fit_and_score, print_means, quality, time_command, timed
@@ -53,15 +53,14 @@ def speed(seeds: int = 3) -> None:
 
 
 def entities(seeds: int = 3, variants: str = "ab") -> None:
-    """Default KGE-LDA and Joint against default LDA, with shuffled vectors as the control."""
+    """Default KGE-LDA against default LDA, with shuffled vectors as the control."""
     graph, rows = wordnet(), []
     vectors = graph["entity_vectors"]
     for name in ("20ng", "ohsumed"):
         for seed in range(seeds):
             control: dict[str, Any] = graph | {"entity_vectors": shuffle(vectors, seed)}
-            models: dict[str, Any] = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
+            models = {"LDA": LDA(), "KGE-LDA(a), shuffled": KGELDA(**control)}
             models |= {f"KGE-LDA({v})": KGELDA(variant=v, **graph) for v in variants}
-            models["Joint"] = Joint(**graph)
             for title, model in models.items():
                 model.set_params(n_topics=50, random_state=seed).fit(load(name).corpus)
                 scores = quality(load(name), model.doc_topic_, model.topic_word_)
