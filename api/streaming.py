@@ -20,7 +20,7 @@ from topyro.inference.newcomers import MEMBERS
 from topyro.inference.problem import Problem
 from topyro.inference.sharded import ShardedProblem, Source, fit_sharded
 from topyro.inference.sites import Params
-from topyro.inference.start import carried_over, with_pointers
+from topyro.inference.start import with_pointers
 from topyro.models.design import unigram_of
 from topyro.state import Prepared, State, as_rows, entity_tables, fingerprints
 from topyro.summary import added_notes
@@ -58,9 +58,8 @@ def fit_shards(
 
     def start() -> Params:
         if earlier is not None:
-            model._check_sizes(earlier, spec)
-            sampled = _of(earlier.fit, rows, on_sample).params
-            params = carried_over(prepared.data.problem(earlier.spec), sampled, on_sample)
+            of_sample = replace(earlier, fit=_of(earlier.fit, rows, on_sample))
+            params = model._start(on_sample, prepared, rng, of_sample)
             own = own_rows(earlier.fit.params)  # of no use if their family has changed
             return params | own if own.keys() == own_rows(params).keys() else params
         params = model._start(on_sample, prepared, rng, None)
