@@ -98,6 +98,11 @@ class Joint(WithMentions, WithCommunities):
         return self._state.spec.link_weight
 
     @property
+    def doc_interests_(self) -> Any:
+        """Documents × topics: what each document's own words say, before neighbours' are added."""
+        return self._state.fitted.doc_interests
+
+    @property
     def community_topic_(self) -> Any:
         """Communities × topics: the mean of the members' prior."""
         return self._state.fitted.community_topic

@@ -43,4 +43,5 @@ def known_neighbours(state: State, corpus: Corpus, links: Any) -> dict[str, Any]
         )
     neighbours = adjacency(pairs, n_known + n_new)[node][:, :n_known].astype(float)
     used = {"links_used": neighbours.nnz, "links_between_new_documents": between_new}
-    return notes | used | {"neighbours": Neighbours(neighbours, np.where(same, namesake, -1))}
+    found = Neighbours(neighbours, np.where(same, namesake, -1), state.fitted.doc_interests)
+    return notes | used | {"neighbours": found}

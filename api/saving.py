@@ -21,14 +21,15 @@ from topyro.estimator import TopicModel
 from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
 from topyro.inference.assemble import Spec
 from topyro.inference.engines import Fit
+from topyro.inference.joint import INTERESTS
 from topyro.inference.loop import History
 from topyro.joint import Joint
 from topyro.models import Prior, distributions
 from topyro.report import Fitted
-from topyro.state import Linker, State
+from topyro.state import Linker, State, as_rows
 from topyro.summary import PLACES
 
-FORMAT_VERSION = 2  # a field that an earlier version lacks takes its default
+FORMAT_VERSION = 3  # a field that an earlier version lacks takes its default, or see `_upgraded`
 
 # A file can name these classes and NumPyro's distributions, and nothing else.
 _RECORDS = {
@@ -97,8 +98,16 @@ def load(path: Any, priors: dict[str, Any] | None = None) -> Any:
                         f"again: topyro.load(path, priors={{'{name}': ...}})."
                     )
                 saved[name] = (priors or {})[name]
-    model._fit_state = state
+    model._fit_state = _upgraded(state)
     return model.set_params(**_inputs_from(state, model.get_params()))
+
+
+def _upgraded(state: State) -> State:
+    """Up to version 2, Joint's `doc_topic` blended the guide's mean interests."""
+    if INTERESTS not in state.fit.params or state.fitted.doc_interests is not None:
+        return state
+    interests = as_rows(state.fit.params[INTERESTS])
+    return replace(state, fitted=replace(state.fitted, doc_interests=interests))
 
 
 def _inputs_from(state: State, settings: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from topyro.inference.assemble import Spec
 from topyro.inference.blend import word_probabilities
 from topyro.inference.cete import communities_of
 from topyro.inference.engines import Data, Fit
+from topyro.inference.joint import JointMixture, reported_interests
+from topyro.inference.joint_interests import softened, word_tables
 from topyro.inference.problem import Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
 from topyro.report import Fitted
@@ -88,6 +90,8 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
     }
     if not (mixture := communities_of(parts)):
         return means
+    if isinstance(parts.mixture, JointMixture):
+        means["doc_interests"] = reported_interests(params, counts.docs)
     return means | {
         "community_topic": mixture.topics.mean(params),
         "doc_community": params["community.probs"],
@@ -97,6 +101,9 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
 def results(corpus: Corpus, prepared: Prepared, problem: Problem, fit: Fit) -> Fitted:
     """The tables that users read, from the variational parameters."""
     counts, _ = problem.expect(fit.params, advance=False)
+    if isinstance(mixture := problem.parts.mixture, JointMixture):
+        of_words = word_tables(problem.parts, fit.params)
+        counts = counts._replace(docs=softened(mixture, fit.params, problem.documents, *of_words))
     means = _means(problem.parts, traced(fit.params), counts)
     tables = {name: as_rows(table) for name, table in means.items()}
     if prepared.spec.links_only:

@@ -135,10 +135,9 @@ def _source(shards: Shards, prepared: Prepared, mentions: Callable[[int], Any]) 
 def _on_disk(problem: ShardedProblem, fit: Fit) -> tuple[Fit, dict[str, Any]]:
     """The fit, and the results that the sample cannot give. Rows are written shard by shard."""
     counts, *_ = problem.expect(fit.params, advance=False)[0]
-    problem.doc_topic(fit.params)
-    spill = Spill(problem.source.folder)
-    for number, own in enumerate(problem.rows(fit.params, "doc_topic")):
-        shares = {"doc_topic": own.pop("doc_topic")}
+    names, spill = problem.results(fit.params), Spill(problem.source.folder)
+    for number, own in enumerate(problem.rows(fit.params, *names)):
+        shares = {name: own.pop(name) for name in names}
         shares |= {"doc_community": own[MEMBERS]} if MEMBERS in own else {}
         for name, table in own.items():
             spill.put(name, number, table)

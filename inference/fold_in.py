@@ -16,9 +16,10 @@ from topyro.inference.cete import CommunityMixture
 from topyro.inference.device import full_precision
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_fold_in import Around, by_interests, surroundings
+from topyro.inference.joint_interests import word_tables
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.lda import own_rows, per_document
-from topyro.inference.plain_em import EM_ALPHA
+from topyro.inference.plain_em import folded_in
 from topyro.inference.pointers import editable, even_pointers
 from topyro.inference.problem import Documents, Parts, Tables, traced
 from topyro.inference.sites import Params
@@ -36,6 +37,7 @@ class Neighbours(NamedTuple):
 
     links: sparse.csr_array  # new × fitted
     fitted_row: np.ndarray  # where a new document is a fitted one; otherwise −1
+    interests: np.ndarray | None = None  # of the fitted documents, as Joint reports them
 
 
 @full_precision()
@@ -52,6 +54,7 @@ def fold_in(
     elif isinstance(parts.mixture, JointMixture):
         link_field = _link_field(parts.mixture.communities, params, neighbours, n_docs)
         around = surroundings(parts.mixture, params, neighbours, link_field)
+        word_logs = word_tables(parts, shared)[1]
     results = []
     for first in range(0, n_docs, BLOCK):
         rows = np.arange(first, min(first + BLOCK, n_docs))
@@ -61,7 +64,7 @@ def fold_in(
             result = _by_community(parts, shared, tables, block, *fields)
         elif isinstance(parts.mixture, JointMixture):
             counts, near = _first_counts(tables, block), Around(*_padded(around, rows))
-            result = by_interests(parts.mixture, shared, tables, block, counts, near)
+            result = by_interests(parts.mixture, shared, tables, word_logs, block, counts, near)
         else:
             result = _by_document(parts, shared, tables, block)
         results.append(np.asarray(result)[: len(rows)])
@@ -74,13 +77,7 @@ def _padded(tables: tuple, rows: np.ndarray) -> list[Array]:
 
 
 def _first_counts(tables: Tables, block: Documents) -> Any:
-    """Plain EM on the words from an even mixture, as in the seeded start."""
-    counts = np.zeros((BLOCK, tables.words.scaled.shape[1]), float_type())
-    words = Documents(block.words)
-    for _ in range(EM_STEPS):
-        docs = Weights(counts + EM_ALPHA)
-        counts = words.expect(docs, tables, by_item=False, normaliser=False)[0].docs
-    return counts
+    return folded_in(block.words, tables.words, EM_STEPS).by_doc
 
 
 def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents) -> Array:

@@ -36,7 +36,7 @@ PROFILES = "community_topic.value"
 SMALLEST_SHARE = 1e-5  # of an even profile's; gradient steps need a profile's logarithm
 
 Table = Float[Array, "documents topics"]
-_INTERESTS = DirichletSite("doc_interests", Concentration(1.0))  # for its moments and its mean
+_INTERESTS = DirichletSite("doc_interests", Concentration(1.0))  # for its moments
 
 
 def step(network: Network, link_weight: Array, table: Table) -> Table:
@@ -72,13 +72,18 @@ def interest_weights(params: Params) -> Table:
     return jnp.exp(jnp.maximum(_INTERESTS.moments(params), SMALLEST_LOG))
 
 
-def mean_interests(params: Params) -> Table:
-    return _INTERESTS.mean(params)
+def reported_interests(params: Params, softened: Table) -> Table:
+    """The shares of `softened`, or E[ψ] for a document without tokens: see joint_interests.py."""
+    table = jnp.where(row_sums(softened)[:, None] > 0, softened, params[INTERESTS])
+    return table / row_sums(table)[:, None]
 
 
 def evidence(params: Params) -> Float[Array, "documents topics+1"]:
     """E log ψ and 1: what the log density of a Dirichlet is linear in."""
-    return jnp.pad(_INTERESTS.moments(params), [(0, 0), (0, 1)], constant_values=1.0)
+    logs = _INTERESTS.moments(params)
+    is_log = jnp.arange(logs.shape[1] + 1) < logs.shape[1]
+    # Without `where`, XLA pulls digamma into the next product, and stores each of its steps.
+    return jnp.where(is_log, jnp.pad(logs, [(0, 0), (0, 1)]), 1.0)
 
 
 @register_dataclass
@@ -155,10 +160,10 @@ class JointMixture:
         weights = borrowed(self.links.network, self.link_weight, interest_weights(params))
         return take(jnp.log(weights), rows)
 
-    def doc_topic(self, params: Params, counts: DocCounts) -> Table:
-        """E[θ] = L L E[ψ]."""
-        means = borrowed(self.links.network, self.link_weight, mean_interests(params))
-        return self.or_prior(params, means, row_sums(counts) + self.links.network.degrees() > 0)
+    def doc_topic(self, params: Params, softened: Table) -> Table:
+        """θ = L L ψ."""
+        means = borrowed(self.links.network, self.link_weight, reported_interests(params, softened))
+        return self.or_prior(params, means, row_sums(softened) + self.links.network.degrees() > 0)
 
     def or_prior(self, params: Params, means: Table, informed: Array) -> Table:
         """Mean field would put a document that nothing is known of in one arbitrary community."""

@@ -13,9 +13,10 @@ from topyro.inference.joint import (
     JointMixture,
     evidence,
     interest_weights,
-    mean_interests,
+    reported_interests,
     step,
 )
+from topyro.inference.joint_interests import softened
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.problem import Documents, Tables
 from topyro.inference.sites import Params
@@ -29,7 +30,7 @@ class Around(NamedTuple):
 
     own_share: Any  # the chance that a walk stays at home
     weights: Any  # the rest of L L G
-    means: Any  # the rest of L L E[ψ]
+    means: Any  # the rest of L L ψ, with the reported ψ
     fitted: Any  # the interests of a document that was fitted, and otherwise zeros
     link_field: Any
     degree: Any
@@ -47,9 +48,10 @@ def surroundings(
     # Interests fitted among neighbours hold their tokens too, and do not serve without the links.
     unlinked = np.asarray(mixture.links.network.degrees())[neighbours.fitted_row] == 0
     as_fitted = (neighbours.fitted_row >= 0) & ((degree > 0) | unlinked)
+    offered = _offered(mixture, params, neighbours.interests.astype(zeros.dtype))
     tables = (
         np.where(degree > 0, (1 - float(mixture.link_weight)) ** 2, 1.0)[:, None],
-        *(average @ np.asarray(table) for table in _offered(mixture, params)),
+        *(average @ np.asarray(table) for table in offered),
         params[INTERESTS][neighbours.fitted_row] * as_fitted[:, None],
         link_field,
         degree[:, None],
@@ -58,10 +60,10 @@ def surroundings(
 
 
 @jax.jit
-def _offered(mixture: JointMixture, params: Params) -> list[Array]:
+def _offered(mixture: JointMixture, params: Params, interests: Array) -> list[Array]:
     """By way of a neighbour: staying and then moving there, or moving there and stepping on."""
     network, weight = mixture.links.network, mixture.link_weight
-    tables = interest_weights(params), mean_interests(params)
+    tables = interest_weights(params), interests
     return [weight * ((1 - weight) * table + step(network, weight, table)) for table in tables]
 
 
@@ -69,16 +71,18 @@ def by_interests(
     mixture: JointMixture,
     params: Params,
     tables: Tables,
+    word_logs: Array,
     block: Documents,
     counts: Array,
     around: Around,
 ) -> Array:
-    """E[θ] for a block of documents, from a first guess at their topic counts."""
+    """θ for a block of documents, from a first guess at their topic counts."""
     own, docs = _first(mixture, params, counts, around)
     for _ in range(STEPS):
         counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
         own, docs = _update(mixture, params | own, counts / docs.scaled, around)
-    return _doc_topic(mixture, params | own, counts, around)
+    params = params | own
+    return _doc_topic(mixture, params, softened(mixture, params, block, tables, word_logs), around)
 
 
 @jax.jit
@@ -109,5 +113,5 @@ def _with(
 @jax.jit
 def _doc_topic(mixture: JointMixture, params: Params, counts: Array, around: Around) -> Array:
     informed = row_sums(counts) + around.degree[:, 0] > 0
-    means = around.own_share * mean_interests(params) + around.means
+    means = around.own_share * reported_interests(params, counts) + around.means
     return mixture.or_prior(params, means, informed)

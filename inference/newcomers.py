@@ -9,9 +9,9 @@ from jax import Array
 
 from topyro.inference.cete import CommunityMixture, communities_of
 from topyro.inference.joint import LAST_COUNTS, JointMixture
-from topyro.inference.kernel import Weights, expected_counts, float_type
+from topyro.inference.kernel import Weights
 from topyro.inference.lda import own_rows
-from topyro.inference.plain_em import EM_ALPHA, SMOOTHING
+from topyro.inference.plain_em import SMOOTHING, folded_in
 from topyro.inference.problem import Documents, Parts
 from topyro.inference.sites import DirichletSite, Params
 from topyro.inference.start import community_word_logs
@@ -43,10 +43,7 @@ def first_rows(parts: Parts, params: Params, documents: Documents, table: Array)
     if isinstance(parts.mixture, CommunityMixture):
         evidence = words.by_doc @ np.asarray(table)
         return Placed(by_evidence(parts, params, evidence), evidence, None)
-    counts = np.zeros((words.shape[0], table.shape[1]), float_type())
-    for left in reversed(range(EM_STEPS)):
-        weights = Weights(counts + EM_ALPHA), Weights(table)
-        counts, by_word, _ = expected_counts(words, *weights, by_item=not left, normaliser=False)
+    counts, by_word, _ = folded_in(words, Weights(table), EM_STEPS, by_item=True)
     rows, evidence = _by_counts(parts, params, counts)
     return Placed(rows, evidence, by_word)
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from topyro.inference.kernel import SparseCounts, Weights, expected_counts
+from topyro.inference.kernel import Expected, SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.problem import Counts
 from topyro.models.special import column_sums
 
@@ -46,6 +46,15 @@ def plain_em(
         before = by_doc, by_word
         by_doc, by_word, _ = one_pass(*weights)
     return Counts(by_doc, by_word)
+
+
+def folded_in(words: SparseCounts, table: Weights, n_steps: int, by_item: bool = False) -> Expected:
+    """Plain EM on the documents alone, from even mixtures, with the topics' `table` fixed."""
+    found = Expected(np.zeros((words.shape[0], table.scaled.shape[1]), float_type()), None, None)
+    for left in reversed(range(n_steps)):
+        docs = Weights(found.by_doc + EM_ALPHA)
+        found = expected_counts(words, docs, table, by_item=by_item and not left, normaliser=False)
+    return found
 
 
 @jax.jit

@@ -43,6 +43,8 @@ def assert_same_fit(fitted, expected):
     np.testing.assert_allclose(fitted.elbo_, expected.elbo_, rtol=1e-5)
     np.testing.assert_allclose(fitted.doc_topic_, expected.doc_topic_, atol=1e-4)
     np.testing.assert_allclose(fitted.topic_word_, expected.topic_word_, atol=1e-4)
+    if isinstance(expected, topyro.Joint):
+        np.testing.assert_allclose(fitted.doc_interests_, expected.doc_interests_, atol=1e-4)
     assert fitted.params_.keys() == expected.params_.keys()
     for name, value in expected.params_.items():
         np.testing.assert_allclose(fitted.params_[name], value, rtol=2e-3, atol=1e-3, err_msg=name)

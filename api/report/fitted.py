@@ -25,6 +25,7 @@ class Fitted:
     links: np.ndarray | None = None  # links × 2 document rows, each pair once
     doc_community: np.ndarray | None = None  # documents × communities
     community_topic: np.ndarray | None = None  # communities × topics
+    doc_interests: np.ndarray | None = None  # documents × topics, before Joint blends neighbours'
     entity_ids: Sequence[str] | None = None
     entity_names: Sequence[str] | None = None
     topic_entity: np.ndarray | None = None  # topics × entities: shares of expected mentions

@@ -11,6 +11,7 @@ from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import MOST_HALVINGS, communities_of
 from topyro.inference.joint import JointMixture
+from topyro.inference.joint_interests import word_tables
 from topyro.inference.kernel import float_type
 from topyro.inference.lda import DocumentMixture, per_document
 from topyro.inference.newcomers import MEMBERS
@@ -73,10 +74,14 @@ class ShardedProblem:
             self.run(steps.ask, params, (method, number, tables))
             self.place.exchange(steps.ASKED, steps.WALK[number])
 
-    def doc_topic(self, params: Params) -> None:
-        """After `expect`, give each shard its table "doc_topic"."""
+    def results(self, params: Params) -> list[str]:
+        """After `expect`, give each shard its tables of topics by document, and name them."""
+        if joint := isinstance(self.parts.mixture, JointMixture):
+            given = jax.tree.map(np.asarray, word_tables(self.parts, params))
+            self.run(steps.soften, params, given)
         self.walk(steps.doc_topic_of, params, range(2), steps.COUNTS)
         self.run(steps.doc_topic, params)
+        return ["doc_topic", "doc_interests"] if joint else ["doc_topic"]
 
     def expect(self, params: Params, advance: bool = True) -> tuple[Any, float]:
         """The sums that `maximise` needs, and the ELBO."""

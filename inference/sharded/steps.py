@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.cete import Move, communities_of
-from topyro.inference.joint import JointMixture, evidence
+from topyro.inference.joint import JointMixture, evidence, reported_interests
+from topyro.inference.joint_interests import softened
 from topyro.inference.lda import DocumentMixture, own_rows
 from topyro.inference.newcomers import MEMBERS
 from topyro.inference.pointers import even_pointers
@@ -124,6 +125,14 @@ def gain(shared: Shared, shard: Shard) -> Result:
 def move(shared: Shared, shard: Shard) -> Result:
     moved = OnShard(shared, shard)(_moved, shard(CHANGE), shared.given, sums=())
     return offered(shared, shard, {MEMBERS: moved})
+
+
+def soften(shared: Shared, shard: Shard) -> Result:
+    """Joint's last pass, whose table takes the place of the counts."""
+    mixture: Any = shared.parts.mixture
+    params = OnShard(shared, shard).params
+    table = softened(mixture, params, shard(DOCUMENTS), *shared.given)
+    return {COUNTS: table, "doc_interests": reported_interests(params, table)}, None
 
 
 def doc_topic(shared: Shared, shard: Shard) -> Result:

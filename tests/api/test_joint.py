@@ -201,6 +201,21 @@ def test_what_the_program_plants_is_found_and_its_missing_links_rank_high():
     assert ranks[[(str(a), str(b)) for a, b in held_out]].median() < 60  # by chance, 115
 
 
+@pytest.mark.parametrize(("length", "gain", "gap"), [(5, 0.1, 1.0), (5000, -0.001, 0.01)])
+def test_softening_helps_titles_to_predict_their_words_and_leaves_books_alone(length, gain, gap):
+    rng = np.random.default_rng(0)
+    words = rng.dirichlet(np.full(12, 0.1), 600) @ rng.dirichlet(np.full(120, 0.1), 12)
+    model = topyro.Joint(12).fit(rng.multinomial(length, words))
+    guide = model.params_["doc_interests.concentration"]
+    guide = guide / guide.sum(axis=1, keepdims=True)
+    reported, plain = (
+        np.mean(np.sum(words * np.log(table @ model.topic_word_), axis=1))
+        for table in (model.doc_interests_, guide)
+    )
+    assert reported > plain + gain and np.abs(model.doc_interests_ - guide).max() < gap
+    assert_allclose(model.doc_topic_, model.doc_interests_, atol=1e-6)  # without links
+
+
 def test_random_links_get_no_weight():
     corpus = planted()[1]
     shuffled = replace(corpus, counts=corpus.counts[np.random.default_rng(0).permutation(240)])

@@ -54,7 +54,7 @@ def test_a_new_process_gives_the_same_answer(saved):
 def test_the_file_holds_no_pickle_and_no_text(saved):
     with np.load(saved[1], allow_pickle=False) as archive:
         assert all(archive[name].dtype.kind in "biuf" for name in archive)
-        assert json.loads(archive["header"].tobytes())["version"] == 2
+        assert json.loads(archive["header"].tobytes())["version"] == 3
     assert shop.TEXTS[0].encode() not in saved[1].read_bytes()
 
 
@@ -94,8 +94,8 @@ def test_damaged_and_newer_files_get_clear_errors(saved, tmp_path):
         path.write_bytes(broken)
         with pytest.raises(ValueError, match="not a whole topyro model"):
             topyro.load(path)
-    np.savez(path, header=np.frombuffer(b'{"version": 3}', np.uint8))
-    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
+    np.savez(path, header=np.frombuffer(b'{"version": 4}', np.uint8))
+    with pytest.raises(ValueError, match=r"version 4.*upgrade"):
         topyro.load(path)
 
 

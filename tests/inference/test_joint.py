@@ -23,6 +23,7 @@ from topyro.inference.cavi import cavi
 from topyro.inference.elbo import MeanFieldELBO
 from topyro.inference.engines import Data
 from topyro.inference.joint import INTERESTS, LAST_COUNTS, PROFILES, SMALLEST_SHARE
+from topyro.inference.joint_interests import SPARE_TOKENS, softened, word_tables
 from topyro.inference.joint_start import link_agreement, trusted_link_weight
 from topyro.inference.minibatches import batch_designs
 from topyro.models import OnGrid, UniformBall, VonMisesFisher
@@ -284,6 +285,34 @@ def test_coordinate_ascent_ends_where_autodiff_finds_no_gradient(name):
         slope -= (held * np.sum(slope * embedding, 1).clip(0) / RADIUS**2)[:, None] * embedding
     for site, gradient in gradients.items():
         assert_allclose(gradient, 0, atol=1e-3, err_msg=site)
+
+
+@both_mixes
+def test_the_reported_mixtures_equal_a_reading_token_by_token(name):
+    p, (parts, documents) = arbitrary(name), vars(problem(name)).values()
+    # Any walk will do, once the interests at its end are divided out.
+    own = reference.expected_log(p[INTERESTS])[5] + np.log(WALKS[5, 5, 5])
+    emitted = {
+        kind: np.exp(logs[5, :, 5, 5].reshape(logs.shape[1], -1, tiny.N_TOPICS) - own).sum(1)
+        for kind, logs in jax.device_get(token_logs(name, p)).items()
+    }
+    priors = tiny.ALPHA + STRENGTH * p[PROFILES]
+    memberships = np.exp(reference.expected_log(p["community_weights.concentration"]))
+    memberships = np.tile(memberships, (tiny.N_DOCS, 1))
+    counts = np.zeros((tiny.N_DOCS, tiny.N_TOPICS))
+    for kind, table in emitted.items():
+        for doc, item in np.ndindex(tiny.N_DOCS, len(table)):
+            for _ in range((tiny.WORDS if kind == "word" else tiny.MENTIONS)[doc, item]):
+                counts[doc] += reference.normalised(
+                    table[item] * (p[INTERESTS][doc] + SPARE_TOKENS)
+                )
+                if kind == "word":
+                    memberships[doc] *= reference.normalised(priors) @ table[item]
+    interests = reference.normalised(memberships) @ priors + counts
+    interests = np.where(counts.any(1, keepdims=True), interests, p[INTERESTS])
+    table = softened(parts.mixture, p, documents, *word_tables(parts, p))
+    expected = WALKS.sum(1) @ reference.normalised(interests)
+    assert_allclose(parts.mixture.doc_topic(p, table), expected, atol=EXACT)
 
 
 @pytest.mark.parametrize("leaning", [False, True])
