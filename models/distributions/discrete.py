@@ -20,6 +20,13 @@ def draw_between(key: Array, weights: Array, first: Array, last: Array) -> Array
     return jnp.clip(jnp.searchsorted(ends, target, side="right"), first, last)
 
 
+def group_bounds(labels: Array, n_groups: int, wanted: Array) -> tuple[Array, Array]:
+    """The first and last position of each `wanted` group, once `labels` are sorted."""
+    sizes = jnp.bincount(labels, length=n_groups)
+    stops = jnp.cumsum(sizes)
+    return (stops - sizes)[wanted], stops[wanted] - 1
+
+
 class Pick(Distribution):
     """For each token, the one of a batch of `components` that its indices select.
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax, random
 from numpyro.distributions import Distribution, constraints
 
-from topyro.models.distributions.discrete import draw_between
+from topyro.models.distributions.discrete import draw_between, group_bounds
 from topyro.models.special import safe_log
 
 _SURE = 1 - 1e-6  # where a Bernoulli rate is cut off, so that "no link" keeps a finite logarithm
@@ -54,7 +54,7 @@ class BlockLinks(Distribution):
         return self.propensity[source] * self.propensity[target] * block
 
     def log_prob(self, value: Array) -> Array:
-        source, target = jnp.sort(value, -1).T
+        source, target = _in_order(value)
         present, rate = source >= 0, self._rate(source, target)
         blocks = block_matrix(self.rates)
         if self.bernoulli:
@@ -101,10 +101,9 @@ class BlockLinks(Distribution):
         pair = random.choice(block_key, expected.size, (capacity,), p=expected)
         block = jnp.stack(jnp.divmod(pair, len(blocks)), -1)
         order = jnp.argsort(self.community)
-        ordered = jnp.asarray(self.community)[order]
-        first, last = jnp.searchsorted(ordered, block), jnp.searchsorted(ordered, block + 1) - 1
+        first, last = group_bounds(self.community, len(blocks), block)
         ends = order[draw_between(end_key, jnp.asarray(self.degrees)[order], first, last)]
-        ends = jnp.sort(ends, -1)
+        ends = jnp.stack(_in_order(ends), -1)
         keep = (jnp.arange(capacity) < total) & (ends[:, 0] != ends[:, 1])
         if not self.bernoulli:
             return jnp.where(keep[:, None], ends, -1)
@@ -114,12 +113,16 @@ class BlockLinks(Distribution):
 
 def log_repeats(links: Array) -> Array:
     """Σ log x_ij! over the pairs of a padded edge list."""
-    source, target = jnp.sort(links, -1).T
-    source, target = lax.sort((source, target), num_keys=2)
+    source, target = lax.sort(_in_order(links), num_keys=2)
     position = jnp.arange(len(source))
     fresh = (source != jnp.roll(source, 1)) | (target != jnp.roll(target, 1))
     rank = position - lax.cummax(jnp.where(fresh, position, 0)) + 1.0
     return jnp.sum(jnp.log(rank), where=source >= 0)
+
+
+def _in_order(pairs: Array) -> tuple[Array, Array]:
+    """The lower and the higher of each pair. XLA's sort is slow on so many short rows."""
+    return jnp.minimum(*pairs.T), jnp.maximum(*pairs.T)
 
 
 def _log_absent(rate: Array) -> Array:
