@@ -7,6 +7,7 @@ import pandas as pd
 
 from topyro import limits
 from topyro.corpus.links import adjacency
+from topyro.corpus.ranking import largest
 from topyro.inference.clusters import unit
 from topyro.report import Fitted
 
@@ -40,21 +41,15 @@ def suggest_links(fitted: Fitted, ids: Any, n: int) -> pd.DataFrame:
     known = adjacency(fitted.links, len(names))
     blank = fitted.doc_lengths + np.diff(known.indptr) == 0
     rows = rows[~blank[rows]]
-    blocks = [
-        _best(space, known, blank, b, n) for b in np.split(rows, range(size, len(rows), size))
-    ]
-    targets, scores = map(np.concatenate, zip(*blocks, strict=True))
-    row, place = np.nonzero(np.isfinite(scores))
-    columns = names[rows[row]], place + 1, names[targets[row, place]], scores[row, place]
+    targets, scores = [np.zeros(0, int)], [np.zeros(0, space.dtype)]
+    for block in np.split(rows, range(size, len(rows), size)):
+        table = space[block] @ space.T
+        table[known[block].nonzero()] = table[np.arange(len(block)), block] = -np.inf
+        table[:, blank] = -np.inf
+        for row in table:
+            targets.append(best := largest(row, n))
+            scores.append(row[best])
+    source = np.repeat(np.arange(len(rows)), [len(best) for best in targets[1:]])
+    rank = np.arange(len(source)) - np.searchsorted(source, source) + 1
+    columns = names[rows[source]], rank, names[np.concatenate(targets)], np.concatenate(scores)
     return pd.DataFrame(dict(zip(("id", "rank", "target", "score"), columns, strict=True)))
-
-
-def _best(
-    space: np.ndarray, known: Any, blank: np.ndarray, rows: np.ndarray, n: int
-) -> tuple[np.ndarray, np.ndarray]:
-    scores = space[rows] @ space.T
-    scores[known[rows].nonzero()] = scores[np.arange(len(rows)), rows] = scores[:, blank] = -np.inf
-    best = np.argpartition(-scores, n - 1, axis=1)[:, :n]
-    scores = np.take_along_axis(scores, best, axis=1)
-    order = np.lexsort((best, -scores))
-    return np.take_along_axis(best, order, axis=1), np.take_along_axis(scores, order, axis=1)
