@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
 from topyro.corpus import Aliases, Corpus, Tokenizer, Vectors
@@ -11,6 +10,7 @@ from topyro.evaluation import coherence, top_words
 from topyro.inference.assemble import Spec
 from topyro.inference.blend import word_probabilities
 from topyro.inference.cete import communities_of
+from topyro.inference.device import jit
 from topyro.inference.engines import Data, Fit
 from topyro.inference.joint import JointMixture, reported_interests
 from topyro.inference.joint_interests import softened, word_tables
@@ -82,7 +82,7 @@ def entity_tables(mentions: np.ndarray) -> dict[str, np.ndarray]:
     return {"topic_entity": as_rows(mentions), "topic_mentions": mentions.sum(axis=1, dtype=float)}
 
 
-@jax.jit
+@jit
 def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
     means = {
         "doc_topic": parts.mixture.doc_topic(params, counts.docs),

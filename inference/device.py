@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,6 +12,10 @@ import numpy as np
 from jax import Array
 
 VARIABLE = "TOPYRO_BACKEND"
+
+# `jax.jit` for a function that no other traces. LLVM's default level, 3, takes half as long again
+# to compile, which is most of a small fit, and its code is no faster.
+jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 2})
 
 
 def passes_in_jax() -> bool:

@@ -13,7 +13,7 @@ from jax import Array
 from scipy import sparse
 
 from topyro.inference.cete import CommunityMixture
-from topyro.inference.device import full_precision
+from topyro.inference.device import full_precision, jit
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_fold_in import Around, by_interests, surroundings
 from topyro.inference.joint_interests import word_tables
@@ -128,36 +128,36 @@ def _link_field(
         return np.zeros((n_docs, memberships.shape[1]), memberships.dtype)
     log_rates, rates = map(np.asarray, _block_moments(mixture, traced(params)))
     exposure = np.asarray(network.propensity) @ memberships @ rates
-    propensity = neighbours.links.sum(axis=1) / np.sqrt(max(len(network.source), 1))
+    propensity = neighbours.links.sum(axis=1) / np.sqrt(max(network.n_ends, 1))
     field = neighbours.links @ (memberships @ log_rates) - propensity[:, None] * exposure
     return field.astype(memberships.dtype)
 
 
-_tables = jax.jit(Parts.tables)
+_tables = jit(Parts.tables)
 
 
-@jax.jit
+@jit
 def _block_moments(mixture: CommunityMixture, params: Params) -> list[Array]:
     return [block_matrix(moment) for moment in mixture.links.rates.moments(params)]
 
 
-@jax.jit
+@jit
 def _first_rows(parts: Parts) -> Params:
     return own_rows(for_documents(parts.mixture.start(), BLOCK))
 
 
-@jax.jit
+@jit
 def _update_mixtures(parts: Parts, params: Params, counts: Array) -> tuple[Params, Weights]:
     params = parts.mixture.update_documents(params, counts, None)
     return own_rows(params), parts.doc_weights(params)
 
 
-@jax.jit
+@jit
 def _update_memberships(parts: Parts, params: Params, counts: Array, field: Array) -> tuple:
     memberships = jnp.exp(parts.mixture.log_memberships(params, counts, field))  # type: ignore[union-attr]
     return memberships, parts.doc_weights(params | {"community.probs": memberships})
 
 
-@jax.jit
+@jit
 def _doc_topic(parts: Parts, params: Params, counts: Array) -> Array:
     return parts.mixture.doc_topic(params, counts)

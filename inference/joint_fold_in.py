@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from topyro.inference.device import jit
 from topyro.inference.joint import (
     INTERESTS,
     JointMixture,
@@ -46,7 +47,7 @@ def surroundings(
     degree = neighbours.links.sum(axis=1)
     average = sparse.diags_array(1 / np.maximum(degree, 1)) @ neighbours.links
     # Interests fitted among neighbours hold their tokens too, and do not serve without the links.
-    unlinked = np.asarray(mixture.links.network.degrees())[neighbours.fitted_row] == 0
+    unlinked = np.diff(np.asarray(mixture.links.network.offsets))[neighbours.fitted_row] == 0
     as_fitted = (neighbours.fitted_row >= 0) & ((degree > 0) | unlinked)
     offered = _offered(mixture, params, neighbours.interests.astype(zeros.dtype))
     tables = (
@@ -59,7 +60,7 @@ def surroundings(
     return Around(*(table.astype(zeros.dtype) for table in tables))
 
 
-@jax.jit
+@jit
 def _offered(mixture: JointMixture, params: Params, interests: Array) -> list[Array]:
     """By way of a neighbour: staying and then moving there, or moving there and stepping on."""
     network, weight = mixture.links.network, mixture.link_weight
@@ -80,12 +81,12 @@ def by_interests(
     own, docs = _first(mixture, params, counts, around)
     for _ in range(STEPS):
         counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
-        own, docs = _update(mixture, params | own, counts / docs.scaled, around)
+        own, docs = _update(mixture, params | own, counts, docs, around)
     params = params | own
     return _doc_topic(mixture, params, softened(mixture, params, block, tables, word_logs), around)
 
 
-@jax.jit
+@jit
 def _first(mixture: JointMixture, params: Params, counts: Array, around: Around) -> tuple:
     counts = around.own_share * counts
     fit = counts @ jnp.log(mixture.profiles.mean(params)).T
@@ -93,12 +94,13 @@ def _first(mixture: JointMixture, params: Params, counts: Array, around: Around)
     return _with(mixture, params, logits, counts, around)
 
 
-@jax.jit
-def _update(mixture: JointMixture, params: Params, ratio: Array, around: Around) -> tuple:
+@jit
+def _update(
+    mixture: JointMixture, params: Params, counts: Array, docs: Weights, around: Around
+) -> tuple:
     logits = mixture.communities.log_memberships(params, evidence(params), around.link_field)
-    return _with(
-        mixture, params, logits, around.own_share * interest_weights(params) * ratio, around
-    )
+    kept = around.own_share * interest_weights(params) * counts / docs.scaled
+    return _with(mixture, params, logits, kept, around)
 
 
 def _with(
@@ -110,7 +112,7 @@ def _with(
     return own, Weights(around.own_share * interest_weights(own) + around.weights)
 
 
-@jax.jit
+@jit
 def _doc_topic(mixture: JointMixture, params: Params, counts: Array, around: Around) -> Array:
     informed = row_sums(counts) + around.degree[:, 0] > 0
     means = around.own_share * reported_interests(params, counts) + around.means

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from topyro.inference.device import jit
 from topyro.inference.joint import INTERESTS, JointMixture, Table
 from topyro.inference.kernel import Weights
 from topyro.inference.problem import Documents, Tables
@@ -22,7 +23,7 @@ from topyro.models.special import row_sums
 SPARE_TOKENS = 1.0  # that each topic is given in each document, against a token's own vote
 
 
-@jax.jit
+@jit
 def word_tables(parts: Any, params: Params) -> tuple[Tables, Array]:
     """The pass's tables, and words × communities: log Σ_k E[ψ_k | q] P(w | k), up to a constant."""
     tables = parts.tables(params)
@@ -38,7 +39,7 @@ def softened(
     return _with_prior(mixture, params, counts, documents.words.by_doc @ np.asarray(word_logs))
 
 
-@jax.jit
+@jit
 def _with_prior(mixture: JointMixture, params: Params, counts: Table, evidence: Array) -> Table:
     """Here the words choose the community with their topics summed out."""
     memberships = jax.nn.softmax(mixture.communities.weights.moments(params) + evidence)

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from topyro.inference.clusters import beside_links, cluster, unit
+from topyro.inference.device import jit
 from topyro.inference.joint import JointMixture, borrowed, lent
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.plain_em import plain_em
@@ -55,8 +55,8 @@ def trusted_link_weight(agreement: float) -> float:
 
 def links_lead(mixture: JointMixture, words: SparseCounts) -> bool:
     """Whether documents have so many trusted links, or so few words, that neighbours say more."""
-    n_link_ends = len(mixture.links.network.source)
-    return bool(mixture.link_weight * n_link_ends > LINKS_PER_TOKEN * words.doc_totals.sum())
+    walked_ends = float(mixture.link_weight) * mixture.links.network.n_ends
+    return bool(walked_ends > LINKS_PER_TOKEN * words.doc_totals.sum())
 
 
 def walked(mixture: JointMixture, points: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ def walked(mixture: JointMixture, points: np.ndarray) -> np.ndarray:
 def first_communities(
     mixture: JointMixture, around: np.ndarray, links: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    size, trusted = mixture.communities.n_communities, mixture.link_weight > LINK_WEIGHT / 2
+    size, trusted = mixture.communities.n_communities, float(mixture.link_weight) > LINK_WEIGHT / 2
     return cluster(beside_links(around, links if trusted else None, size, rng), size, rng)
 
 
@@ -90,10 +90,10 @@ def _borrowing_pass(
     return _lent(network, link_weight, interests, by_doc), by_word, None
 
 
-@jax.jit
+@jit
 def _mixtures(network: Any, link_weight: Array, weights: Array) -> tuple[Array, Array]:
     interests = weights / row_sums(weights)[:, None]
     return interests, borrowed(network, link_weight, interests)
 
 
-_borrowed, _lent = jax.jit(borrowed), jax.jit(lent)
+_borrowed, _lent = jit(borrowed), jit(lent)

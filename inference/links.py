@@ -16,7 +16,7 @@ from jax.experimental.sparse import BCSR
 from jax.tree_util import register_dataclass
 from jaxtyping import Float
 
-from topyro.inference.sites import Constant, Params, Plain, Site, flat
+from topyro.inference.sites import Constant, Params, Plain, Site
 from topyro.models.design import STATIC
 from topyro.models.distributions.links import block_matrix
 from topyro.models.special import column_sums, digamma, gammaln, transposed
@@ -31,10 +31,9 @@ _CHUNK = 4096  # links at a time where each needs a Q × Q table
 @register_dataclass
 @dataclass(frozen=True)
 class Network:
-    """Each link in both directions, sorted by its source."""
+    """Each link in both directions, as the rows of a sparse matrix."""
 
-    source: Constant
-    target: Constant
+    target: Constant  # padded to a power of two, so that batches of a stream share their code
     propensity: Constant
     offsets: Constant = field(default=None, kw_only=True)  # of each document's first link
 
@@ -44,7 +43,14 @@ class Network:
         source, target = both[np.argsort(both[:, 0], kind="stable")].T
         degrees = np.bincount(source, minlength=n_docs)
         offsets = np.append(0, np.cumsum(degrees)).astype(np.int32)
-        return cls(source, target, degrees / np.sqrt(max(len(both), 1)), offsets=offsets)
+        if len(target):
+            target = np.pad(target, (0, 2 ** (len(target) - 1).bit_length() - len(target)))
+        return cls(target, degrees / np.sqrt(max(len(both), 1)), offsets=offsets)
+
+    @property
+    def n_ends(self) -> int:
+        """Twice the number of links. Not for traced code."""
+        return int(np.asarray(self.offsets)[-1])
 
     def degrees(self) -> Array:
         return jnp.diff(self.offsets)
@@ -62,8 +68,7 @@ class Network:
 
     def constant(self) -> Array:
         """Terms that sum to Σ_(i<j) x_ij log(c_i c_j)."""
-        degree = self.propensity * np.sqrt(max(len(self.source), 1))
-        return jax.scipy.special.xlogy(degree, self.propensity)
+        return jax.scipy.special.xlogy(self.degrees(), self.propensity)
 
 
 def _unordered(ordered: Array) -> Array:
@@ -167,6 +172,7 @@ class BernoulliLinks:
 
     network: Network
     rates: PointRates
+    pairs: Constant  # 2 × the ordered pairs that are no candidates for "no link": links, and i = j
     level: Constant
     product: Constant
     products: Constant
@@ -177,15 +183,17 @@ class BernoulliLinks:
         levels, level = np.unique(network.propensity, return_inverse=True)
         top = np.sort(network.propensity)[-2:].prod()
         # A level with one document has no pair within it, so its square may be capped.
-        pairs = np.minimum(np.outer(levels, levels), top)
-        products, product = np.unique(pairs.round(14), return_inverse=True)
+        outer = np.minimum(np.outer(levels, levels), top)
+        products, product = np.unique(outer.round(14), return_inverse=True)
+        own = np.arange(len(level))
+        links = np.repeat(own, np.diff(network.offsets)), network.target[: network.n_ends]
+        pairs = np.hstack([links, [own, own]])
         bound = np.array(LARGEST_PROBABILITY / max(top, 1e-6))
-        return cls(network, rates, level, product, products, bound)
+        return cls(network, rates, pairs, level, product, products, bound)
 
     def _pairs(self) -> tuple[Array, Array, Array, Array]:
-        """In chunks, the ordered pairs that are no candidates for "no link": links, and i = j."""
-        own = jnp.arange(len(self.level))
-        source, target = flat(self.network.source, own), flat(self.network.target, own)
+        """`pairs` in chunks, with their products and whether they are real."""
+        source, target = self.pairs
         columns = source, target, self.product[self.level[source], self.level[target]]
         size = min(_CHUNK, len(source))
         return tuple(  # type: ignore[return-value]

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.cete import communities_of
+from topyro.inference.device import jit
 from topyro.inference.kernel import Weights
 from topyro.inference.lda import per_document
 from topyro.inference.loop import Keep, Steps
@@ -90,18 +91,18 @@ def learn_from_batch(problem: Problem, params: Params, n_seen: int) -> tuple[Par
     counts, elbo = problem.expect(state | own)
     share = documents.words.shape[0] / n_seen
     target = _scaled_update(parts, state, counts, 1 / share)
-    if (communities := communities_of(parts)) and not len(communities.links.network.source):
+    if (communities := communities_of(parts)) and not communities.links.network.n_ends:
         target |= {name: state[name] for name in state if name.startswith("block_rates.")}
     return _towards(state, target, share**DECAY) | own, elbo
 
 
-@jax.jit
+@jit
 def _scaled_update(parts: Parts, params: Params, counts: Counts, scale: float) -> Params:
     sums = jax.tree.map(lambda total: scale * total, _statistics(parts, params, counts, None))
     return parts.update_shared(params, *sums)
 
 
-@jax.jit
+@jit
 def _towards(old: Params, new: Params, rate: float) -> Params:
     moved = {name: (1 - rate) * old[name] + rate * new[name] for name in old}
     names = "topic_direction.direction", "topic_direction.concentration"
@@ -112,12 +113,12 @@ def _towards(old: Params, new: Params, rate: float) -> Params:
     return moved
 
 
-@jax.jit
+@jit
 def _weights(parts: Parts, params: Params, rows: Array) -> tuple:
     return parts.doc_weights(params, rows), parts.tables(params)
 
 
-@jax.jit
+@jit
 def _update_documents(
     parts: Parts, params: Params, counts: Array, rows: Array
 ) -> tuple[Params, Weights]:
@@ -130,7 +131,7 @@ def _statistics(parts: Parts, params: Params, counts: Counts, rows: Array | None
     return counts._replace(docs=None), parts.mixture.statistics(params, counts.docs, rows)
 
 
-@jax.jit
+@jit
 def _step(
     parts: Parts, params: Params, average: Any, counts: Counts, rows: Array, scale: int, rate: float
 ) -> tuple[Params, Any]:
@@ -140,4 +141,4 @@ def _step(
     return parts.mixture.update(parts.update_topics(params, average[0]), average[1]), average
 
 
-_update_priors = jax.jit(Parts.update_priors)
+_update_priors = jit(Parts.update_priors)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.cete import CommunityMixture, communities_of
+from topyro.inference.device import jit
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import Weights
 from topyro.inference.lda import own_rows
@@ -26,7 +27,7 @@ class Placed(NamedTuple):
     by_word: Any  # expected counts, where plain EM gave them
 
 
-@jax.jit
+@jit
 def first_table(parts: Parts, params: Params) -> Array:
     """What `first_rows` needs to know of the topics: words × communities, or words × topics."""
     if isinstance(parts.mixture, CommunityMixture):
@@ -58,7 +59,7 @@ def by_evidence(parts: Parts, params: Params, evidence: Array) -> Params:
     return own_rows(params)
 
 
-@jax.jit
+@jit
 def _by_counts(parts: Parts, params: Params, counts: Array) -> tuple[Params, Any]:
     if not isinstance(parts.mixture, JointMixture):
         return own_rows(parts.mixture.update_documents(params, counts, None)), None

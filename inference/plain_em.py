@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from topyro.inference.device import jit
 from topyro.inference.kernel import Expected, SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.problem import Counts
 from topyro.models.special import column_sums
@@ -57,7 +58,7 @@ def folded_in(words: SparseCounts, table: Weights, n_steps: int, by_item: bool =
     return found
 
 
-@jax.jit
+@jit
 def _weights(
     counts: tuple[Array, Array],
     before: tuple[Array, Array],

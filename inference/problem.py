@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import CommunityMixture
-from topyro.inference.device import wide_sum
+from topyro.inference.device import jit, wide_sum
 from topyro.inference.joint import JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts
 from topyro.inference.lda import DocumentMixture
@@ -156,12 +155,12 @@ def ready_for_passes(params: Params) -> Params:
     return params | {POINTERS: editable(params[POINTERS])} if POINTERS in params else params
 
 
-@jax.jit
+@jit
 def _before_pass(parts: Parts, params: Params) -> tuple[Weights, Tables, Array]:
     return parts.doc_weights(params), parts.tables(params), parts.elbo_terms(params)
 
 
-@jax.jit
+@jit
 def _after_pass(parts: Parts, params: Params, counts: Counts) -> Params:
     statistics = parts.mixture.statistics(params, counts.docs, None)
     params = parts.update_shared(params, counts, statistics)

@@ -18,6 +18,7 @@ from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
 from topyro.inference.cete import CommunityMixture, EmbeddedTopics, communities_of
 from topyro.inference.clusters import beside_links, cluster, latent_space, unit
+from topyro.inference.device import jit
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import SparseCounts, Weights, expected_counts, float_type
 from topyro.inference.lda import per_document
@@ -141,7 +142,7 @@ def community_word_logs(parts: Any, params: Params) -> Array:
     return jnp.log(parts.tables(params).words.scaled @ topics.scaled.T) + topics.log_scale
 
 
-@jax.jit
+@jit
 def _reassign_unlinked(parts: Any, params: Params, evidence: Array) -> Params:
     """A linked document keeps the community that its neighbourhood gave it."""
     best = jax.nn.softmax(parts.mixture.weights.moments(params) + evidence)
@@ -206,7 +207,7 @@ def for_documents(params: Params, n_docs: int) -> Params:
     }
 
 
-@jax.jit(static_argnums=3)
+@jit(static_argnums=3)
 def _settle(parts: Parts, local: Params, counts: Counts, n_updates: int) -> Params:
     """Update all but the communities, which would follow topics that are not there yet."""
 

@@ -12,7 +12,7 @@ from jax import Array
 from numpyro import handlers
 from numpyro.infer import SVI
 
-from topyro.inference.device import full_precision
+from topyro.inference.device import full_precision, jit
 from topyro.inference.elbo import MeanFieldELBO
 from topyro.inference.loop import TOL, History, Steps, not_finite, run
 from topyro.inference.minibatches import batch_designs, partition
@@ -80,7 +80,7 @@ def gradient_svi(
     def batch(data: tuple, number: Any) -> Design:
         return _with_tokens(data[0], jax.tree.map(lambda x: x[number], data[1]))
 
-    @jax.jit
+    @jit
     def start(data: tuple, params: Params) -> tuple[Any, Params]:
         state = svi.init(key, batch(data, 0), init_params=params)
         free = svi.optim.get_params(state.optim_state)
@@ -89,7 +89,7 @@ def gradient_svi(
         state = state._replace(optim_state=svi.optim.init(free))
         return state, svi.get_params(state)
 
-    @jax.jit
+    @jit
     def chunk(state: Any, data: tuple, order: Array) -> tuple[Any, Params, Array]:
         def step(state: Any, number: Array) -> tuple[Any, Array]:
             return svi.update(state, batch(data, number))
@@ -97,7 +97,7 @@ def gradient_svi(
         state, losses = jax.lax.scan(step, state, order)
         return state, svi.get_params(state), losses
 
-    @jax.jit
+    @jit
     def terms(params: Params, data: tuple, number: int) -> dict[str, Array]:
         return loss.terms(key, params, model, guide, batch(data, number))
 
@@ -127,7 +127,7 @@ def gradient_svi(
         state = following
 
 
-@jax.jit
+@jit
 def _finite(arrays: Any) -> Array:
     return jnp.array([jnp.isfinite(array).all() for array in jax.tree.leaves(arrays)]).all()
 

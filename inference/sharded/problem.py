@@ -10,6 +10,7 @@ from jax import Array
 from jax.tree_util import register_dataclass
 
 from topyro.inference.cete import MOST_HALVINGS, communities_of
+from topyro.inference.device import jit
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_interests import word_tables
 from topyro.inference.kernel import float_type
@@ -126,13 +127,13 @@ class _Pooled(DirichletSite):
         return self.mean_logs
 
 
-@jax.jit
+@jit
 def _before_pass(parts: Parts, params: Params) -> tuple[Tables, Array, Array]:
     of_topics = flat(*(-site.kl(params) for site in parts.emissions))
     return parts.tables(params), parts.mixture.elbo(params), of_topics
 
 
-@jax.jit
+@jit
 def _after_pass(
     parts: Any, params: Params, counts: Counts, statistics: Any, logs: Any, n_docs: float
 ) -> Params:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from topyro.inference.cete import communities_of
+from topyro.inference.device import jit
 from topyro.inference.fold_in import WORDS_BESIDE_LINKS
 from topyro.inference.newcomers import MEMBERS, by_evidence, first_rows, first_table
 from topyro.inference.problem import Parts
@@ -50,12 +50,12 @@ def _by_links(shared: Shared, shard: Shard) -> Result:
     return offered(shared, shard, by_evidence(shared.parts, here.params, logits))
 
 
-@jax.jit
+@jit
 def _with_words(parts: Parts, params: Params, by_word: Array) -> Params:
     return parts.words.update(params, transposed(by_word))
 
 
-@jax.jit
+@jit
 def _with_rates(parts: Parts, params: Params, statistics: Any) -> Params:
     return communities_of(parts).links.update(params, statistics)
 

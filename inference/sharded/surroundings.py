@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from topyro.inference.device import jit
 from topyro.inference.links import Network
 from topyro.inference.problem import Parts
 from topyro.inference.sites import Params
@@ -32,7 +33,7 @@ class Surroundings(Network):
 
     @classmethod
     def seen_in(cls, view: View) -> "Surroundings":
-        return cls(None, None, view.degree / jnp.sqrt(jnp.maximum(2 * view.n_links, 1)), view)
+        return cls(None, view.degree / jnp.sqrt(jnp.maximum(2 * view.n_links, 1)), view)
 
     def degrees(self) -> Array:
         return self.view.degree
@@ -45,11 +46,8 @@ class Surroundings(Network):
     def total(self, values: Array) -> Array:
         return self.view.total
 
-    def constant(self) -> Array:
-        return jax.scipy.special.xlogy(self.view.degree, self.propensity)
 
-
-@jax.jit(static_argnums=(0, 1))
+@jit(static_argnums=(0, 1))
 def evaluate(
     method: Callable, ask: bool, parts: Parts, view: View | None, params: Params, *arguments: Any
 ) -> Any:
@@ -67,6 +65,6 @@ def evaluate(
     return network.asked[len(view.sums)] if ask else result
 
 
-@jax.jit
+@jit
 def share_of_total(view: View, values: Array) -> Array:
     return Network.total(Surroundings.seen_in(view), values)
