@@ -148,3 +148,11 @@ def test_the_program_draws_only_what_it_models(name):
     predictive = Predictive(SPECS[name].program()[0], num_samples=2)
     draws = jax.eval_shape(lambda key: predictive(key, design), jax.random.key(0))
     assert set(draws) & {"word", "links"} == {"links" if name == "dcsbm" else "word"}
+
+
+def test_lf_ldas_topics_blend_the_table_and_the_embedding_in_the_coins_shares():
+    p = arbitrary("lf-lda")
+    table = reference.normalised(p["topic_word.concentration"])
+    embedded = np.exp(reference.embedded_logs(p["topic_embedding.value"]))
+    words = DATA.problem(SPECS["lf-lda"]).parts.words
+    assert_allclose(tiny.quick_jit(words.mean)(p), (1 - SHARE) * table + SHARE * embedded)

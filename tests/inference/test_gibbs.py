@@ -5,8 +5,10 @@ from itertools import product
 import numba
 import numpy as np
 import pytest
+import tiny
 from scipy import optimize, sparse, special, stats
 
+from topyro.inference import gibbs_engine
 from topyro.inference.gibbs import VectorMentions, sample_chains
 from topyro.inference.gibbs_chain import ChainState, minka_update, unroll
 from topyro.inference.gibbs_entities import draw_von_mises_fisher
@@ -325,3 +327,14 @@ def test_ctrl_c_stops_every_chain(planted, monkeypatch, ctrl_c):
 def test_bad_input_is_named(counts, settings, cause):
     with pytest.raises(ValueError, match=cause):
         sample(counts, **settings)
+
+
+def test_the_engine_hands_the_sampler_the_models_priors_and_densities():
+    data, spec = tiny.case("kge-lda-a").data, tiny.case("kge-lda-a").spec
+    given = gibbs_engine._mentions(data.problem(spec))
+    (direction, concentration), at_right_angles = tiny.DIRECTION_PRIOR, [0, 1, 0]
+    constants = [stats.vonmises_fisher([1, 0, 0], k).logpdf(at_right_angles) for k in tiny.KAPPAS]
+    np.testing.assert_allclose(given.log_normaliser, constants, atol=1e-4)
+    np.testing.assert_allclose(given.prior_direction, concentration * direction, atol=1e-6)
+    expected = special.log_softmax(tiny.KAPPA_LOGITS)
+    np.testing.assert_allclose(given.kappa_log_prior, expected, atol=1e-6)

@@ -1,6 +1,6 @@
 """Each update of coordinate ascent, judged by the gradient of the naive ELBO."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -8,11 +8,14 @@ import pytest
 import reference
 import tiny
 from numpy.testing import assert_allclose
+from scipy import stats
 from tiny import float64  # noqa: F401
 
+from topyro.inference.cete import scheduled_rate
 from topyro.inference.links import SMALLEST_RATE
+from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, traced
-from topyro.inference.sites import SMALLEST_CONCENTRATION
+from topyro.inference.sites import SMALLEST_CONCENTRATION, Concentration, DirichletSite
 
 EXACT = 1e-9
 
@@ -145,6 +148,47 @@ def test_memberships_take_a_shorter_step_where_the_full_one_would_lose(name):
     assert reference.elbo(sweep.case, sweep.params) > before + 0.1
 
 
+@pytest.mark.parametrize("name", tiny.CETE)
+def test_the_line_search_foresees_the_gain_of_any_step(name):
+    sweep = Sweep(tiny.case(name))
+
+    @tiny.quick_jit
+    def gain(mixture, params, counts, step):
+        move = mixture.propose(params, counts, None)
+        return mixture.gain(params, move, None)(step), mixture.moved(params, move, step)
+
+    for step in (1.0, 0.3):
+        foreseen, moved = gain(
+            sweep.case.problem.parts.mixture, sweep.params, sweep.counts.docs, step
+        )
+        real = reference.elbo(sweep.case, moved) - reference.elbo(sweep.case, sweep.params)
+        assert foreseen == pytest.approx(real, abs=EXACT)
+
+
+def test_even_pointers_favour_no_token():
+    case = tiny.case("kge-lda-b")
+    documents = case.problem.documents
+    even = {POINTERS: even_pointers(documents.words, documents.mentions)}
+    terms = reference.elbo_terms(case, reference.with_responsibilities(case, case.params() | even))
+    assert terms["pointers"] == pytest.approx(0, abs=EXACT)  # their KL from a uniform token
+
+
+def test_an_uncertain_concentration_costs_its_expected_divergence():
+    alphas, own = np.array([[0.3, 0.5, 2.0], [4.0, 1.0, 0.2]]), np.array([1.5, 0.7, 3.0])
+
+    @dataclass(frozen=True)
+    class EitherOfTwo(Concentration):
+        def moments(self, params):
+            return tuple(moment.mean(0) for moment in super().moments(params))
+
+    logs = np.asarray(reference.expected_log(own))
+    # A Dirichlet's log density is linear in log θ, so any point gives its constant.
+    constants = [stats.dirichlet(a).logpdf([1 / 3] * 3) + (a - 1).sum() * np.log(3) for a in alphas]
+    expected = -stats.dirichlet(own).entropy() - np.mean(constants + (alphas - 1) @ logs)
+    terms = DirichletSite("x", EitherOfTwo(alphas)).kl({"x.concentration": own[None]})
+    assert terms.sum() == pytest.approx(expected, abs=EXACT)
+
+
 @pytest.mark.parametrize("name", ["lda", "cete"])
 def test_alpha_rises_to_no_gradient(name):
     assert_allclose(Sweep(tiny.case(name)).converge("priors", "alpha", 40), 0, atol=1e-7)
@@ -194,6 +238,10 @@ def test_the_papers_schedule_steps_along_the_gradient_at_a_falling_rate():
     gradient = reference.gradient(case, sweep.params)["topic_embedding.value"]
     assert_allclose(new["topic_embedding.value"], start + rate / 4 * gradient, atol=EXACT)
     assert new["topic_embedding.step"] == 5
+
+
+def test_the_papers_rate_is_damped_only_by_documents_beyond_500_words():
+    assert scheduled_rate(np.array([100, 2000]), 4) == pytest.approx((1 + 1 / 4) / 2 * 4 / 2100)
 
 
 def nearly(communities):

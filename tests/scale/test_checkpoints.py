@@ -70,6 +70,19 @@ def test_a_batch_moves_the_topics_by_the_natural_gradient():
     assert lda.doc_topic_.shape == (20, 1) and lda.summary_["counts"]["documents_seen"] == 30
 
 
+def test_a_batch_moves_a_direction_by_its_natural_parameter():
+    def natural(params):
+        return params["topic_direction.direction"] * params["topic_direction.concentration"]
+
+    fitted = shop.model("kge-lda-a", n_topics=1).fit(shop.TEXTS)
+    before, kappa = natural(fitted.params_), fitted.kappa_
+    fitted.partial_fit(["apple"] * 20)
+    vector = shop.VECTORS.lookup(["id:apple"])[0]
+    target = kappa * 80 * vector / np.linalg.norm(vector)  # the prior adds 0.01 at most
+    expected = before + (20 / 80) ** 0.6 * (target - before)
+    np.testing.assert_allclose(natural(fitted.params_), expected, atol=0.02)
+
+
 @pytest.mark.parametrize("name", ["cete", "kge-lda-b", "joint"])
 def test_batches_teach_a_model_what_its_first_fit_blurred(name, tmp_path):
     clean = shop.corpus()
