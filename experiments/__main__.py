@@ -12,7 +12,7 @@ from topyro.experiments.network_cases import case_study
 from topyro.experiments.network_map import topic_map
 from topyro.experiments.networks import ablations, network_speed, networks, peer_settings, table_2
 from topyro.experiments.newsgroups import entities, speed
-from topyro.experiments.pipeline import agreement, pipeline
+from topyro.experiments.pipeline import agreement, commands, pipeline
 from topyro.experiments.race import race
 from topyro.experiments.scale import scale
 from topyro.experiments.study import study, study_times
@@ -41,6 +41,7 @@ for command in (
     correlated,
     perplexity,
     pipeline,
+    commands,
     agreement,
     scale,
     large_graph,

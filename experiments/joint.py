@@ -1,5 +1,6 @@
 """Joint on citation networks: against the other models, with parts taken away, and on links."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -14,7 +15,9 @@ from topyro.experiments.network_grid import SQUARE_ROOTS, Method, chosen, datase
 from topyro.experiments.networks import SEEDS, Networks
 from topyro.experiments.tables import show, summarise
 from topyro.inference.diagnostics.held_out_links import auc, link_rates, non_links
+from topyro.inference.joint import INTERESTS
 from topyro.models.joint import LINK_WEIGHT
+from topyro.state import as_rows
 from topyro.suggestions import link_space
 
 OTHERS = ("Joint", "LDA", "CeTe", "LSA", "LSA, two hops")  # cells of Table 2
@@ -35,16 +38,27 @@ def rewired(share: float, **settings: float) -> Method:
     return method
 
 
+def unsoftened(corpus: Corpus, n_topics: int, seed: int) -> TopicModel:
+    """Joint without its last pass, so that `doc_topic_` is the guide's E[θ]."""
+    model = ours(Joint)(corpus, n_topics, seed)
+    means = model._parts().mixture.doc_topic(model.params_, model.params_[INTERESTS])
+    fitted = replace(model._state.fitted, doc_topic=as_rows(means))
+    model._fit_state = replace(model._state, fitted=fitted)
+    return model
+
+
 ABLATIONS: dict[str, Method] = {
     "text alone": ours(Joint, links=False),
     "random links": rewired(1.0),
     "random links, trusted": rewired(1.0, link_weight=LINK_WEIGHT),
     "half the links random": rewired(0.5),
+    "no last pass": unsoftened,
     "no walk": ours(Joint, link_weight=0.0),
     "one community": ours(Joint, n_communities=1),
     "random start": ours(Joint, init="random"),
 }
-ON_EVERY_NETWORK = ("text alone", "random links")
+ON_EVERY_NETWORK = ("text alone", "random links", "no last pass")
+ON_TITLES = ("no walk", "one community")
 
 
 def ablated(method: str, network: str, seed: int, quick: bool) -> dict[str, float]:
@@ -60,7 +74,8 @@ def joint(run: Run, names: Networks = None) -> None:
     cells = [
         {"method": method, "network": network}
         for method, network in product(ABLATIONS, names)
-        if method in ON_EVERY_NETWORK or network in ("cora", "hep-small")
+        if method in ON_EVERY_NETWORK + ON_TITLES * (network == "dblp")
+        or network in ("cora", "hep-small")
     ]
     found = pd.concat([network_grid.results(run, product(OTHERS, names)), run.grid(ablated, cells)])
     found[SQUARE_ROOTS] = found[SQUARE_ROOTS].fillna(found["F1"])  # LSA's rows are unit already

@@ -1,12 +1,16 @@
-"""What surrounds a fit: getting the documents in and the report out, and `transform`."""
+"""What surrounds a fit: getting the documents in, the report out, `transform`, commands."""
 
+import os
+import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
-from topyro import KGELDA, LDA, CeTe, Corpus
+from topyro import KGELDA, LDA, CeTe, Corpus, Joint
 from topyro.experiments.datasets import dataset_dir, load
 from topyro.experiments.measure import print_means, timed
 from topyro.experiments.newsgroups import wordnet
@@ -37,6 +41,26 @@ def pipeline() -> None:
     print_means(rows)
 
 
+def commands(name: str) -> None:
+    """Seconds for each command as a new process on a network, with JAX's cache empty and full."""
+    docs, links = (dataset_dir(name).resolve() / file for file in ("docs.jsonl.gz", "links.tsv.gz"))
+    lines: dict[str, list] = {
+        "fit": ["fit", docs, "--out", "lda"],
+        "fit --links": ["fit", docs, "--links", links, "--out", "joint"],
+        "transform": ["transform", "joint", docs, "--out", "topics.csv"],
+        "diagnose": ["diagnose", "joint", docs],
+    }
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (title, line) in enumerate(lines.items()):
+            cache = {"JAX_COMPILATION_CACHE_DIR": str(Path(folder) / str(number))}
+            words = [sys.executable, "-m", "topyro", *line]
+            options: dict = {"cwd": folder, "env": os.environ | cache, "capture_output": True}
+            run = partial(subprocess.run, words, check=True, **options)
+            rows.append((title, {"cold": timed(run)[1], "cached": timed(run)[1]}))
+    print_means(rows)
+
+
 def agreement() -> None:
     """How much of a fitted document's topic mass moves when it goes through `transform`."""
     rows = []
@@ -46,15 +70,19 @@ def agreement() -> None:
         ("ohsumed", KGELDA(50, **wordnet(), variant="b")),
         ("cora", CeTe(50)),
         ("hep-th", CeTe(50)),
+        ("hep-large", LDA(200)),
         ("dblp", LDA(50)),
         ("dblp", CeTe(50)),
+        ("dblp", Joint(50)),
     ]:
         corpus = load(name).corpus
         moved = np.abs(model.fit(corpus).transform(corpus) - model.doc_topic_).sum(axis=1) / 2
+        afresh = model._fold_in(*model._new_documents(corpus.with_links(None), None)[:2])
         figures = {
             "mean": moved.mean(),
             "median": np.median(moved),
             "over half": np.mean(moved > 0.5),
+            "as new, without links": np.abs(afresh - model.doc_topic_).sum(axis=1).mean() / 2,
         }
         rows.append((f"{name}, {model.name}", figures))
     print_means(rows)
