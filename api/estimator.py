@@ -28,7 +28,7 @@ from topyro.inference.start import carried_over, random_start, seeded_start
 from topyro.models import Design
 from topyro.report import Explorable, Fitted
 from topyro.results import Results
-from topyro.state import Prepared, State, as_rows, fingerprints, results
+from topyro.state import Prepared, State, as_rows, fingerprints, results, with_same_words
 from topyro.summary import summarise
 
 
@@ -245,7 +245,8 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             return (doc_topic, notes) if return_notes else doc_topic
         corpus = self._aligned(X)
         spec, data, notes = self._new_documents(corpus, links)
-        doc_topic = self._fold_in(spec, data, notes.pop("neighbours", None))
+        twins = None if spec.n_communities else with_same_words(self._state, corpus.counts)
+        doc_topic = self._fold_in(spec, data, notes.pop("neighbours", None), twins)
         unseen = {name: note for name, note in corpus.notes.items() if name.startswith("unseen")}
         if corpus.counts.nnz == 0 and unseen.get("unseen_tokens"):
             warnings.warn("The model knows none of these documents' words.", stacklevel=2)
@@ -257,9 +258,11 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             raise ValueError(f"{type(self).__name__} takes no links. Joint and CeTe do.")
         return self._state.spec, Data(corpus.counts), {}
 
-    def _fold_in(self, spec: Spec, data: Data, neighbours: Any = None) -> np.ndarray:
+    def _fold_in(
+        self, spec: Spec, data: Data, neighbours: Any = None, twins: Any = None
+    ) -> np.ndarray:
         parts = self._parts_for(spec, neighbours)
-        return as_rows(fold_in(parts, self.params_, data.documents(spec), neighbours))
+        return as_rows(fold_in(parts, self.params_, data.documents(spec), neighbours, twins))
 
     def _parts_for(self, spec: Spec, neighbours: Any) -> Parts:
         """The fitted network takes time to build, and only matters to documents linked to it."""

@@ -3,7 +3,6 @@
 import copy
 from typing import Any
 
-from topyro.corpus import Vectors
 from topyro.summary import PLACES
 
 
@@ -19,7 +18,7 @@ def with_same_vectors(fitted: Any, **settings: Any) -> Any:
     state = fitted._state
     inputs: dict[str, Any] = {}
     if state.spec.word_vectors is not None:
-        inputs = {"word_vectors": Vectors(tuple(fitted.vocabulary_), state.spec.word_vectors)}
+        inputs = {"word_vectors": state.word_vectors()}
     if state.linker is not None:
         inputs |= {"aliases": state.linker.aliases, "graph": None}
         if state.spec.entity_vectors is not None:

@@ -114,7 +114,7 @@ def _inputs_from(state: State, settings: dict[str, Any]) -> dict[str, Any]:
     """The vectors and aliases that the fit used, so that a clone fits the same model."""
     inputs: dict[str, Any] = {}
     if state.spec.word_vectors is not None and state.fitted.summary["settings"]["word_vectors"]:
-        inputs["word_vectors"] = Vectors(tuple(state.fitted.vocabulary), state.spec.word_vectors)
+        inputs["word_vectors"] = state.word_vectors()
     if state.linker is not None:
         inputs |= {"aliases": state.linker.aliases, "entity_vectors": state.linker.vectors}
     return {name: value for name, value in inputs.items() if name in settings}

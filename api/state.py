@@ -9,7 +9,7 @@ from topyro.corpus import Aliases, Corpus, Tokenizer, Vectors
 from topyro.evaluation import coherence, top_words
 from topyro.inference.assemble import Spec
 from topyro.inference.blend import word_probabilities
-from topyro.inference.cete import communities_of
+from topyro.inference.cete import MEMBERS, communities_of
 from topyro.inference.device import jit
 from topyro.inference.engines import Data, Fit
 from topyro.inference.joint import JointMixture, reported_interests
@@ -60,6 +60,11 @@ class State:
     fingerprints: np.ndarray
     linker: Linker | None = None
 
+    def word_vectors(self) -> Vectors:
+        """Those that the fit used, as an estimator takes them."""
+        assert self.spec.word_vectors is not None
+        return Vectors(tuple(self.fitted.vocabulary), self.spec.word_vectors)
+
 
 def fingerprints(counts: Any) -> np.ndarray:
     """A 64-bit hash of each document's counts, by which a fitted document is known again."""
@@ -68,6 +73,13 @@ def fingerprints(counts: Any) -> np.ndarray:
         keys *= np.uint64(factor)
         keys ^= keys >> np.uint64(31)
     return counts.astype(np.uint64) @ keys
+
+
+def with_same_words(state: State, counts: Any) -> np.ndarray:
+    """For each document, the first fitted one that has its words, or else −1."""
+    known, first = np.unique(state.fingerprints, return_index=True)
+    place = np.searchsorted(known, own := fingerprints(counts)).clip(max=len(known) - 1)
+    return np.where((known[place] == own) & (np.diff(counts.indptr) > 0), first[place], -1)
 
 
 def as_rows(table: Any) -> np.ndarray:
@@ -94,7 +106,7 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
         means["doc_interests"] = reported_interests(params, counts.docs)
     return means | {
         "community_topic": mixture.topics.mean(params),
-        "doc_community": params["community.probs"],
+        "doc_community": params[MEMBERS],
     }
 
 

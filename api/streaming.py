@@ -13,10 +13,9 @@ from topyro.corpus import Shards
 from topyro.corpus.mapped import Spill, rows_of
 from topyro.entities_in_shards import link_shards
 from topyro.inference import engines
-from topyro.inference.cete import scheduled_rate
+from topyro.inference.cete import MEMBERS, scheduled_rate
 from topyro.inference.engines import Data, Fit, Options
 from topyro.inference.lda import own_rows, per_document
-from topyro.inference.newcomers import MEMBERS
 from topyro.inference.problem import Problem
 from topyro.inference.sharded import ShardedProblem, Source, fit_sharded
 from topyro.inference.sites import Params

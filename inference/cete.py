@@ -30,6 +30,7 @@ from topyro.models.special import (
 DocCounts = Float[Array, "documents topics"]  # Σ_j β_ijk, from the sparse pass
 Embedding = Float[Array, "topics dim"]
 
+MEMBERS = "community.probs"  # τ
 LONG_DOCUMENT = 500.0  # L₀ of equation (11)
 MOST_HALVINGS = 12
 
@@ -243,7 +244,7 @@ class CommunityMixture:
 
     def moved(self, params: Params, move: Move, step: Array) -> Params:
         memberships = _memberships(params) + step * move.change
-        return params | {"community.probs": jnp.maximum(memberships, 0.0)}
+        return params | {MEMBERS: jnp.maximum(memberships, 0.0)}
 
     def update_prior(self, params: Params) -> Params:
         for site in (self.weights, self.topics, self.links.rates):
@@ -252,7 +253,7 @@ class CommunityMixture:
 
 
 def _memberships(params: Params, rows: Array | None = None) -> Memberships:
-    return take(params["community.probs"], rows)
+    return take(params[MEMBERS], rows)
 
 
 def communities_of(parts: Any) -> Any:

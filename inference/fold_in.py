@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from topyro.inference.cete import CommunityMixture
+from topyro.inference.cete import MEMBERS, CommunityMixture
 from topyro.inference.device import full_precision, jit
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_fold_in import Around, by_interests, surroundings
@@ -42,9 +42,13 @@ class Neighbours(NamedTuple):
 
 @full_precision()
 def fold_in(
-    parts: Parts, params: Params, documents: Documents, neighbours: Neighbours | None = None
+    parts: Parts,
+    params: Params,
+    documents: Documents,
+    neighbours: Neighbours | None = None,
+    twins: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Documents × topics."""
+    """Documents × topics. `twins` has the row of a fitted document with the same words, or −1."""
     shared = {name: value for name, value in traced(params).items() if not per_document(name)}
     shared = jax.device_put(shared)
     tables, n_docs = _tables(parts, shared), documents.words.shape[0]
@@ -66,7 +70,10 @@ def fold_in(
             counts, near = _first_counts(tables, block), Around(*_padded(around, rows))
             result = by_interests(parts.mixture, shared, tables, word_logs, block, counts, near)
         else:
-            result = _by_document(parts, shared, tables, block)
+            counts = _first_counts(tables, block)
+            if twins is not None and twins[rows].max() >= 0:
+                counts = _as_fitted(parts, params, tables, block, twins[rows], counts)
+            result = _by_document(parts, shared, tables, block, counts)
         results.append(np.asarray(result)[: len(rows)])
     return np.concatenate(results)
 
@@ -80,8 +87,20 @@ def _first_counts(tables: Tables, block: Documents) -> Any:
     return folded_in(block.words, tables.words, EM_STEPS).by_doc
 
 
-def _by_document(parts: Parts, params: Params, tables: Tables, block: Documents) -> Array:
-    counts, pointers = _first_counts(tables, block), None
+def _as_fitted(
+    parts: Parts, params: Params, tables: Tables, block: Documents, twins: np.ndarray, counts: Any
+) -> np.ndarray:
+    """With few words to a topic, a document has many optima. Its twin's is the one to start in."""
+    twins = np.pad(twins, (0, BLOCK - len(twins)), constant_values=-1)
+    docs = _doc_weights(parts, {name: table[twins] for name, table in own_rows(params).items()})
+    fitted = Documents(block.words).expect(docs, tables, by_item=False, normaliser=False)[0].docs
+    return np.where(twins[:, None] >= 0, fitted, counts)
+
+
+def _by_document(
+    parts: Parts, params: Params, tables: Tables, block: Documents, counts: Any
+) -> Array:
+    pointers = None
     if parts.pointers:
         assert block.mentions is not None
         block = Documents.of(block.words.by_doc, block.mentions.by_doc, pointers=True)
@@ -105,7 +124,7 @@ def _first_field(
     first = (field + weight * (documents.words.by_doc @ word_logs)).astype(field.dtype)
     if neighbours is not None:
         known = neighbours.fitted_row >= 0
-        first[known] = np.log(params["community.probs"][neighbours.fitted_row[known]] + 1e-30)
+        first[known] = np.log(params[MEMBERS][neighbours.fitted_row[known]] + 1e-30)
     return first
 
 
@@ -116,14 +135,14 @@ def _by_community(
     for step in range(STEPS):
         memberships, docs = _update_memberships(parts, params, counts, field if step else first)
         counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
-    return _doc_topic(parts, params | {"community.probs": memberships}, counts)
+    return _doc_topic(parts, params | {MEMBERS: memberships}, counts)
 
 
 def _link_field(
     mixture: CommunityMixture, params: Params, neighbours: Neighbours | None, n_docs: int
 ) -> np.ndarray:
     """What links to fitted documents say, in the Poisson form, whose rates both forms share."""
-    memberships, network = np.asarray(params["community.probs"]), mixture.links.network
+    memberships, network = np.asarray(params[MEMBERS]), mixture.links.network
     if neighbours is None:
         return np.zeros((n_docs, memberships.shape[1]), memberships.dtype)
     log_rates, rates = map(np.asarray, _block_moments(mixture, traced(params)))
@@ -133,7 +152,7 @@ def _link_field(
     return field.astype(memberships.dtype)
 
 
-_tables = jit(Parts.tables)
+_tables, _doc_weights = jit(Parts.tables), jit(Parts.doc_weights)
 
 
 @jit
@@ -155,7 +174,7 @@ def _update_mixtures(parts: Parts, params: Params, counts: Array) -> tuple[Param
 @jit
 def _update_memberships(parts: Parts, params: Params, counts: Array, field: Array) -> tuple:
     memberships = jnp.exp(parts.mixture.log_memberships(params, counts, field))  # type: ignore[union-attr]
-    return memberships, parts.doc_weights(params | {"community.probs": memberships})
+    return memberships, parts.doc_weights(params | {MEMBERS: memberships})
 
 
 @jit

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.tree_util import register_dataclass
 from jaxtyping import Float
 
-from topyro.inference.cete import CommunityMixture, DocCounts
+from topyro.inference.cete import MEMBERS, CommunityMixture, DocCounts
 from topyro.inference.links import Network
 from topyro.inference.sites import (
     Concentration,
@@ -151,7 +151,7 @@ class JointMixture:
 
     def seeded(self, params: Params, counts: DocCounts) -> Params:
         """Every parameter, from memberships and a first guess at each document's counts."""
-        pooled = transposed(params["community.probs"]) @ counts + self.profiles.alpha
+        pooled = transposed(params[MEMBERS]) @ counts + self.profiles.alpha
         guesses = {PROFILES: pooled / row_sums(pooled)[:, None], LAST_COUNTS: counts}
         params = self.with_interests(params | guesses, counts)
         return self.update(params, self.statistics(params, counts, None)) | guesses
@@ -172,7 +172,7 @@ class JointMixture:
 
     def elbo(self, params: Params) -> Array:
         """−KL of ψ from its community's Dirichlet, entry by entry so that large terms cancel."""
-        own, memberships = params[INTERESTS], params["community.probs"]
+        own, memberships = params[INTERESTS], params[MEMBERS]
         priors = self.profiles.concentration(params)
         entries = gammaln(own) - memberships @ gammaln(priors)
         entries += (memberships @ priors - own) * _INTERESTS.moments(params)
@@ -187,7 +187,7 @@ class JointMixture:
 
     def with_interests(self, params: Params, lent_counts: DocCounts) -> Params:
         """γ_d = Σ_q τ_dq a_q + the tokens that took their topic from d."""
-        prior = params["community.probs"] @ self.profiles.concentration(params)
+        prior = params[MEMBERS] @ self.profiles.concentration(params)
         return params | {INTERESTS: prior + lent_counts}
 
     def update_interests(self, params: Params, counts: DocCounts, rows: Array | None) -> Params:

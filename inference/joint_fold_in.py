@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from topyro.inference.cete import MEMBERS
 from topyro.inference.device import jit
 from topyro.inference.joint import (
     INTERESTS,
@@ -106,7 +107,7 @@ def _update(
 def _with(
     mixture: JointMixture, params: Params, logits: Array, counts: Array, around: Around
 ) -> tuple[Params, Weights]:
-    memberships = {"community.probs": jax.nn.softmax(logits)}
+    memberships = {MEMBERS: jax.nn.softmax(logits)}
     interests = mixture.with_interests(params | memberships, counts)[INTERESTS]
     own = memberships | {INTERESTS: jnp.where(around.fitted > 0, around.fitted, interests)}
     return own, Weights(around.own_share * interest_weights(own) + around.weights)

@@ -83,11 +83,10 @@ def expected_counts(
     *,
     by_item: bool = True,
     normaliser: bool = True,
-    backend: str | None = None,
 ) -> Expected:
     """One pass. A caller that needs no counts by item, or no normaliser, saves their cost."""
     traced = isinstance(docs.scaled, jax.core.Tracer) or isinstance(items.scaled, jax.core.Tracer)
-    if backend == "jax" or (backend is None and (traced or passes_in_jax())):
+    if traced or passes_in_jax():
         doc_counts, item_counts, logs = _jax_pass(counts.chunks, docs, items, by_item, normaliser)
         add: Any = jnp.sum if traced else wide_sum
         return Expected(doc_counts, item_counts, add(logs) if normaliser else None)

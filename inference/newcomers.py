@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import CommunityMixture, communities_of
+from topyro.inference.cete import MEMBERS, CommunityMixture, communities_of
 from topyro.inference.device import jit
 from topyro.inference.joint import LAST_COUNTS, JointMixture
 from topyro.inference.kernel import Weights
@@ -18,7 +18,6 @@ from topyro.inference.sites import DirichletSite, Params
 from topyro.inference.start import community_word_logs
 
 EM_STEPS = 12
-MEMBERS = "community.probs"
 
 
 class Placed(NamedTuple):

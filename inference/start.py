@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from topyro.inference import joint_start
 from topyro.inference.assemble import gradient_sites
 from topyro.inference.blend import BlendedTopics
-from topyro.inference.cete import CommunityMixture, EmbeddedTopics, communities_of
+from topyro.inference.cete import MEMBERS, CommunityMixture, EmbeddedTopics, communities_of
 from topyro.inference.clusters import beside_links, cluster, latent_space, unit
 from topyro.inference.device import jit
 from topyro.inference.joint import LAST_COUNTS, JointMixture
@@ -54,7 +54,7 @@ def seeded_start(
     counts = _from_clusters(words, space, n_topics, rng)
     space = beside_links(space, links, n_communities, rng)
     memberships = _softened(cluster(space, n_communities, rng), n_communities)
-    params = params_from_counts(problem, counts, {"community.probs": memberships})
+    params = params_from_counts(problem, counts, {MEMBERS: memberships})
     for _ in range(REASSIGNMENTS):
         evidence = words.by_doc @ np.asarray(community_word_logs(problem.parts, params))
         params |= _reassign_unlinked(problem.parts, params, evidence)
@@ -80,7 +80,7 @@ def _for_joint(
         around = joint_start.walked(mixture, unit(np.sqrt(np.asarray(counts.docs))))
     memberships = _softened(joint_start.first_communities(mixture, around, links, rng), size)
     counts = _in_prior_order(problem.parts, counts)
-    return params_from_counts(problem, counts, {"community.probs": memberships})
+    return params_from_counts(problem, counts, {MEMBERS: memberships})
 
 
 def _from_words(
@@ -105,7 +105,7 @@ def _from_links(problem: Problem, size: int, rng: np.random.Generator, links: np
     space = beside_links(np.zeros((n_docs, 0), np.float32), links, size, rng)
     labels = cluster(space, size, rng, 1.0 * np.isin(np.arange(n_docs), links))
     nothing = Counts(*(np.zeros((rows, size), float_type()) for rows in (n_docs, n_words)))
-    return params_from_counts(problem, nothing, {"community.probs": _softened(labels, size)})
+    return params_from_counts(problem, nothing, {MEMBERS: _softened(labels, size)})
 
 
 def _in_prior_order(parts: Parts, counts: Counts) -> Counts:
@@ -147,7 +147,7 @@ def _reassign_unlinked(parts: Any, params: Params, evidence: Array) -> Params:
     """A linked document keeps the community that its neighbourhood gave it."""
     best = jax.nn.softmax(parts.mixture.weights.moments(params) + evidence)
     linked = parts.mixture.links.network.propensity[:, None] > 0
-    return {"community.probs": jnp.where(linked, params["community.probs"], best)}
+    return {MEMBERS: jnp.where(linked, params[MEMBERS], best)}
 
 
 def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> Params:
@@ -158,7 +158,7 @@ def random_start(problem: Problem, n_topics: int, rng: np.random.Generator) -> P
         for rows in (n_docs, n_words)
     )
     if n_communities := _n_communities(problem.parts):
-        local["community.probs"] = rng.dirichlet(np.ones(n_communities), n_docs)
+        local[MEMBERS] = rng.dirichlet(np.ones(n_communities), n_docs)
     expected = expected_counts(problem.documents.words, docs, words, normaliser=False)
     return params_from_counts(problem, Counts(expected.by_doc, expected.by_item), local)
 
@@ -185,7 +185,7 @@ def params_from_counts(problem: Problem, counts: Counts, local: Params | None = 
 def carried_over(earlier: Problem, params: Params, problem: Problem) -> Params:
     """An earlier fit's parameters. A site whose family has changed starts from its counts."""
     counts, _ = earlier.expect(with_pointers(earlier, params), advance=False)
-    local = {name: value for name, value in params.items() if name == "community.probs"}
+    local = {name: value for name, value in params.items() if name == MEMBERS}
     fresh = params_from_counts(problem, counts, local)
     kept = [name for name in fresh if name in params and params[name].shape == fresh[name].shape]
     return fresh | {name: params[name] for name in kept if name != LAST_COUNTS}

@@ -8,6 +8,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# Most of the tests' time is compilation. The engines' own functions keep the level that they set.
+os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {os.environ.get('XLA_FLAGS', '')}"
+
 REAL_DATA = os.environ.get("TOPYRO_DATA")
 
 

@@ -15,6 +15,7 @@ from scipy import special
 
 from topyro.corpus.links import adjacency
 from topyro.inference.assemble import assemble
+from topyro.inference.cete import MEMBERS
 from topyro.inference.diagnostics.posterior import NotApplicable, Posterior
 from topyro.inference.problem import Parts
 from topyro.inference.sites import Params
@@ -61,7 +62,7 @@ def exact_memberships(posterior: Posterior, groups: list[list[int]]) -> np.ndarr
     weights, community_word, log_rates, rates = (
         np.asarray(table, float) for table in _tables(parts, params)
     )
-    graph, guide = adjacency(data.links, posterior.n_docs), np.asarray(params["community.probs"])
+    graph, guide = adjacency(data.links, posterior.n_docs), np.asarray(params[MEMBERS])
     propensity = np.asarray(parts.mixture.links.network.propensity, float)
     own = np.log(weights) + data.counts @ np.log(np.maximum(community_word, 1e-300)).T
     merit = own + np.asarray(_field(parts, params, guide))

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from topyro.corpus.links import adjacency
 from topyro.inference.assemble import assemble
+from topyro.inference.cete import MEMBERS
 from topyro.inference.diagnostics.posterior import NotApplicable, Posterior, draw, draw_dirichlet
 from topyro.inference.engines import Data
 from topyro.inference.sites import Params
@@ -32,7 +33,7 @@ def predictive_statistics(
     if posterior.spec.links_only:
         raise NotApplicable("This draws whole corpora, and DCSBM is no model of words.")
     posterior = _affordable(posterior, rng)
-    memberships = posterior.params.get("community.probs")
+    memberships = posterior.params.get(MEMBERS)
     community = None if memberships is None else np.argmax(memberships, axis=1)
     observed = statistics(posterior.data, community)
     drawn = [statistics(data, community) for data in replicates(posterior, n_draws, rng, prior)]

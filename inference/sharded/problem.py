@@ -9,13 +9,12 @@ import numpy as np
 from jax import Array
 from jax.tree_util import register_dataclass
 
-from topyro.inference.cete import MOST_HALVINGS, communities_of
+from topyro.inference.cete import MEMBERS, MOST_HALVINGS, communities_of
 from topyro.inference.device import jit
 from topyro.inference.joint import JointMixture
 from topyro.inference.joint_interests import word_tables
 from topyro.inference.kernel import float_type
 from topyro.inference.lda import DocumentMixture, per_document
-from topyro.inference.newcomers import MEMBERS
 from topyro.inference.problem import POINTERS, Counts, Parts, Tables
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.place import Place, Source, Step, Task

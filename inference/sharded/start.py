@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import communities_of
+from topyro.inference.cete import MEMBERS, communities_of
 from topyro.inference.device import jit
 from topyro.inference.fold_in import WORDS_BESIDE_LINKS
-from topyro.inference.newcomers import MEMBERS, by_evidence, first_rows, first_table
+from topyro.inference.newcomers import by_evidence, first_rows, first_table
 from topyro.inference.problem import Parts
 from topyro.inference.sharded import steps
 from topyro.inference.sharded.place import DOCUMENTS, Shard

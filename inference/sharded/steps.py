@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import Array
 
-from topyro.inference.cete import Move, communities_of
+from topyro.inference.cete import MEMBERS, Move, communities_of
 from topyro.inference.joint import JointMixture, evidence, reported_interests
 from topyro.inference.joint_interests import softened
 from topyro.inference.lda import DocumentMixture, own_rows
-from topyro.inference.newcomers import MEMBERS
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Parts
 from topyro.inference.sharded.place import DOCUMENTS, Shard

@@ -11,6 +11,8 @@ from numpyro.distributions import CategoricalProbs, Distribution, Independent, c
 from topyro.models.design import Pairs, Tokens
 from topyro.models.special import safe_log
 
+GRID_SIZE = 256
+
 
 def draw_between(key: Array, weights: Array, first: Array, last: Array) -> Array:
     """Positions in `first..last`, in proportion to `weights`, by bisection on running sums."""
@@ -151,14 +153,14 @@ class OnGrid(Distribution):
         super().__init__(jnp.shape(logits)[:-1])
 
     @classmethod
-    def approximating(cls, prior: Distribution, size: int = 256) -> "OnGrid":
+    def approximating(cls, prior: Distribution) -> "OnGrid":
         """`prior` on a geometric grid over the part of its support within [0.01, 100000]."""
         with jax.ensure_compile_time_eval():
             low = max(float(np.min(getattr(prior.support, "lower_bound", 0.0))), 1e-2)
             high = min(float(np.max(getattr(prior.support, "upper_bound", np.inf))), 1e5)
             if low >= high:
                 raise ValueError("A prior on a grid needs some mass between 0.01 and 100000.")
-            edges = np.geomspace(low, high, size + 1)
+            edges = np.geomspace(low, high, GRID_SIZE + 1)
             values = np.sqrt(edges[1:] * edges[:-1])
             log_density = np.asarray(_log_densities(prior, values))
         return cls(values, np.maximum(log_density, -1e30) + np.log(np.diff(edges)))

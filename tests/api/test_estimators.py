@@ -162,6 +162,9 @@ def test_transform_is_the_same_alone_in_a_batch_and_again(name):
 def test_transform_agrees_with_the_fit(name):
     model = fitted(name)
     np.testing.assert_allclose(model.transform(shop.corpus()), model.doc_topic_, atol=0.01)
+    if name != "cete":  # also as new documents, which have no twin to start from
+        afresh = model._fold_in(*model._new_documents(shop.corpus().with_links(None), None)[:2])
+        np.testing.assert_allclose(afresh, model.doc_topic_, atol=0.01)
 
 
 def test_transform_skips_and_counts_unseen_words():
@@ -258,3 +261,12 @@ def test_a_fit_too_large_for_memory_is_refused_and_the_last_one_kept(monkeypatch
     with pytest.raises(MemoryError, match="fewer topics"):
         model.set_params(n_topics=2000).fit(shop.corpus())
     assert model.doc_topic_.shape == (shop.N_DOCS, 3)
+
+
+def test_fitted_titles_keep_their_topics_under_transform_though_they_have_other_optima():
+    rng = np.random.default_rng(0)
+    words = rng.dirichlet(np.full(12, 0.3), 600) @ rng.dirichlet(np.full(300, 0.3), 12)
+    counts = rng.multinomial(6, words)
+    model = topyro.LDA(12).fit(counts)
+    moved = np.abs(model.transform(counts[::-1])[::-1] - model.doc_topic_).sum(axis=1) / 2
+    assert moved.mean() < 0.02

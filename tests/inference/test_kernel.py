@@ -21,15 +21,16 @@ def draw(seed, density=0.5):
     return counts, *(rng.normal(-50, 4, (rows, 11)) for rows in counts.shape)
 
 
-@pytest.mark.parametrize("backend", ["numba", "jax"])
+@pytest.mark.parametrize("backend", ["", "jax"], ids=["numba", "jax"])
 @pytest.mark.parametrize(("wide", "error"), [(True, 1e-11), (False, 1e-4)])
 @given(seed=st.integers(0, 10**6), density=st.floats(0, 1))
 def test_both_back_ends_give_the_dense_result(backend, wide, error, seed, density):
     counts, docs, items = draw(seed, density)
     logs = docs[:, None] + items
     shares = counts[..., None] * softmax(logs, -1)
-    with jax.enable_x64(wide):
-        got = expected_counts(SparseCounts(counts), weights(docs), weights(items), backend=backend)
+    with jax.enable_x64(wide), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOPYRO_BACKEND", backend)
+        got = expected_counts(SparseCounts(counts), weights(docs), weights(items))
     assert_allclose(got.by_doc, shares.sum(1), atol=error)
     assert_allclose(got.by_item, shares.sum(0), atol=error)
     assert_allclose(got.log_normaliser, np.sum(counts * logsumexp(logs, -1)), rtol=error / 100)
