@@ -1,8 +1,5 @@
 """What surrounds a fit: getting the documents in, the report out, `transform`, commands."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from topyro import KGELDA, LDA, CeTe, Corpus, Joint
 from topyro.experiments.datasets import dataset_dir, load
-from topyro.experiments.measure import print_means, timed
+from topyro.experiments.measure import print_means, time_command, timed
 from topyro.experiments.newsgroups import wordnet
 
 
@@ -43,21 +40,18 @@ def pipeline() -> None:
 
 def commands(name: str) -> None:
     """Seconds for each command as a new process on a network, with JAX's cache empty and full."""
-    docs, links = (dataset_dir(name).resolve() / file for file in ("docs.jsonl.gz", "links.tsv.gz"))
-    lines: dict[str, list] = {
-        "fit": ["fit", docs, "--out", "lda"],
-        "fit --links": ["fit", docs, "--links", links, "--out", "joint"],
-        "transform": ["transform", "joint", docs, "--out", "topics.csv"],
-        "diagnose": ["diagnose", "joint", docs],
-    }
-    rows = []
+    docs, links = (dataset_dir(name) / file for file in ("docs.jsonl.gz", "links.tsv.gz"))
     with tempfile.TemporaryDirectory() as folder:
-        for number, (title, line) in enumerate(lines.items()):
-            cache = {"JAX_COMPILATION_CACHE_DIR": str(Path(folder) / str(number))}
-            words = [sys.executable, "-m", "topyro", *line]
-            options: dict = {"cwd": folder, "env": os.environ | cache, "capture_output": True}
-            run = partial(subprocess.run, words, check=True, **options)
-            rows.append((title, {"cold": timed(run)[1], "cached": timed(run)[1]}))
+        lines: dict[str, tuple] = {  # and where each writes
+            "fit": (["fit", docs], None),
+            "fit --links": (["fit", docs, "--links", links], folder),
+            "transform": (["transform", folder, docs], f"{folder}/new.csv"),
+            "diagnose": (["diagnose", folder, docs], None),
+        }
+        rows = []
+        for number, (title, (line, out)) in enumerate(lines.items()):
+            run = partial(time_command, *line, cache=f"{folder}/cache-{number}", out=out)
+            rows.append((title, {state: run()["seconds"] for state in ("cold", "cached")}))
     print_means(rows)
 
 

@@ -1,6 +1,7 @@
 """Which back end runs the passes, and what keeps a fit exact away from the CPU."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,8 +15,10 @@ from jax import Array
 VARIABLE = "TOPYRO_BACKEND"
 
 # `jax.jit` for a function that no other traces. LLVM's default level, 3, takes half as long again
-# to compile, which is most of a small fit, and its code is no faster.
-jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 2})
+# to compile, which is most of a small fit, and its code is no faster. A level in XLA_FLAGS wins.
+_LEVEL = "xla_backend_optimization_level"
+_GIVEN = re.findall(rf"--{_LEVEL}=(\d)", os.environ.get("XLA_FLAGS", ""))
+jit = partial(jax.jit, compiler_options={_LEVEL: int(_GIVEN[-1]) if _GIVEN else 2})
 
 
 def passes_in_jax() -> bool:

@@ -145,7 +145,7 @@ def _compiled(case):
         parts = terms(case, p)
         return sum(parts.values()), parts
 
-    return tiny.quick_jit(jax.value_and_grad(total, has_aux=True))
+    return jax.jit(jax.value_and_grad(total, has_aux=True))
 
 
 def _evaluate(case, params):

@@ -23,7 +23,6 @@ from importlib.util import find_spec
 from itertools import permutations
 from pathlib import Path
 
-import jax
 import nltk
 import pandas as pd
 import pytest
@@ -110,10 +109,7 @@ def page(reader, tmp_path, monkeypatch):
         monkeypatch.setattr(nltk.data, "path", [str(Path(data) / "nltk_data")])
     monkeypatch.setenv("TOPYRO_DATA", str(tmp_path))  # so that no example downloads a data set
     monkeypatch.setenv("TOPYRO_CACHE", str(tmp_path))
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)  # compiling is what costs
-    yield Page(docs)
-    jax.config.update("jax_disable_most_optimizations", before)
+    return Page(docs)
 
 
 def commands(block):

@@ -4,7 +4,7 @@ Compiled code depends on shapes alone, so the tests that share this corpus share
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import islice
 
 import jax
@@ -17,9 +17,6 @@ from topyro.inference.assemble import Spec
 from topyro.inference.cavi import cavi
 from topyro.inference.engines import Data
 from topyro.models import OnGrid, UniformBall, VonMisesFisher
-
-# These functions run on a few numbers, so optimising them would cost more than it saves.
-quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 # Document 4 has a mention but no word, 3 has no mention, and 5 has no link.
 WORDS = np.array(
@@ -61,15 +58,6 @@ def float64():
     """A test module that imports this runs in float64."""
     with jax.enable_x64():
         yield
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_compilation():
-    """On problems this small, optimising the compiled code takes longer than running it."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,6 @@ from numpyro.handlers import substitute
 from numpyro.infer import Predictive
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
-from tiny import quick_compilation, quick_jit  # noqa: F401
 from typer.testing import CliRunner
 
 import topyro
@@ -181,7 +180,7 @@ def planted():
         "community_weights": np.full(4, 0.25),
     }
     program = partial(substitute(joint, given), design, 3, 4, priors)
-    draws = quick_jit(Predictive(program, num_samples=1))(jax.random.key(1))
+    draws = jax.jit(Predictive(program, num_samples=1))(jax.random.key(1))
     truth = {name: np.asarray(draw)[0] for name, draw in draws.items()}
     links = truth["links"][truth["links"][:, 0] >= 0]
     corpus = topyro.Corpus.from_counts(design.words.to_counts(truth["word"]), links=links)

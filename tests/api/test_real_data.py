@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import topyro
+from topyro.evaluation import network_scores
 from topyro.experiments.datasets import load
 from topyro.experiments.measure import quality
 from topyro.experiments.newsgroups import STUDY, wordnet
@@ -24,6 +25,6 @@ def test_newsgroups(with_entities):
 def test_links_help_on_cora_and_transform_agrees_with_the_fit():
     data = load("cora")
     linked, alone = (topyro.CeTe(50).fit(c) for c in (data.corpus, data.corpus.with_links(None)))
-    f1 = [quality(data, m.doc_topic_, m.topic_word_)["macro-F1"] for m in (linked, alone)]
+    f1 = [network_scores(m.doc_topic_, data.labels, newton=True).f1 for m in (linked, alone)]
     assert f1[0] >= max(0.78, f1[1] + 0.04)
     assert np.abs(linked.transform(data.corpus) - linked.doc_topic_).sum(axis=1).mean() / 2 < 0.02

@@ -1,6 +1,5 @@
 import pytest
 from diagnostics.planted import planted, word_vectors
-from tiny import quick_compilation  # noqa: F401
 
 from topyro import LDA, CeTe
 

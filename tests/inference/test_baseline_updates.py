@@ -79,7 +79,7 @@ def naive_terms(name, p, assigned_at):
 @cache
 def naive(name):
     """The naive ELBO and its gradient, with the assignments held."""
-    return tiny.quick_jit(jax.value_and_grad(lambda p, at: sum(naive_terms(name, p, at))))
+    return jax.jit(jax.value_and_grad(lambda p, at: sum(naive_terms(name, p, at))))
 
 
 def ascend(name, n_steps, seed=0):
@@ -91,7 +91,7 @@ def ascend(name, n_steps, seed=0):
 def test_closed_form_naive_elbo_and_program_agree(name):
     spec, params = SPECS[name], arbitrary(name)
     loss = partial(MeanFieldELBO().loss, jax.random.key(0))
-    read = tiny.quick_jit(lambda p: loss(p, *spec.program(), DATA.design(spec)))
+    read = jax.jit(lambda p: loss(p, *spec.program(), DATA.design(spec)))
     expected = float(naive(name)(params, params)[0])
     assert DATA.problem(spec).elbo(params) == pytest.approx(expected, abs=1e-9)
     assert -float(read(params)) == pytest.approx(expected, abs=1e-9)
@@ -102,14 +102,14 @@ def test_closed_form_equals_numpyros_estimate_where_a_token_has_two_choices():
     spec, params = SPECS["lf-lda"], arbitrary("lf-lda")
     design = DATA.design(spec)
     design = replace(design, words=design.words.expanded())
-    best = tiny.quick_jit(lambda p: jax.nn.softmax(token_logs("lf-lda", p)))(params)
+    best = jax.jit(lambda p: jax.nn.softmax(token_logs("lf-lda", p)))(params)
     given = params | {"word_topic.probs": np.asarray(best)[tiny.WORDS > 0]}
 
     def particle(key):
         return -Trace_ELBO().loss(key, given, *spec.program(), design)
 
     keys = jax.random.split(jax.random.key(0), 4000)
-    draws = np.asarray(tiny.quick_jit(lambda keys: jax.lax.map(particle, keys))(keys))
+    draws = np.asarray(jax.jit(lambda keys: jax.lax.map(particle, keys))(keys))
     tolerance = 4 * draws.std() / np.sqrt(len(draws))
     assert DATA.problem(spec).elbo(params) == pytest.approx(draws.mean(), abs=tolerance)
     assert tolerance < 0.5
@@ -155,4 +155,4 @@ def test_lf_ldas_topics_blend_the_table_and_the_embedding_in_the_coins_shares():
     table = reference.normalised(p["topic_word.concentration"])
     embedded = np.exp(reference.embedded_logs(p["topic_embedding.value"]))
     words = DATA.problem(SPECS["lf-lda"]).parts.words
-    assert_allclose(tiny.quick_jit(words.mean)(p), (1 - SHARE) * table + SHARE * embedded)
+    assert_allclose(jax.jit(words.mean)(p), (1 - SHARE) * table + SHARE * embedded)

@@ -9,7 +9,6 @@ import pytest
 import shop
 import transfers
 from numpy.testing import assert_allclose
-from tiny import quick_compilation  # noqa: F401
 
 import topyro
 from topyro.inference import device, engines, pointer_blocks

@@ -54,7 +54,7 @@ def test_closed_form_equals_numpyros_estimate_for_the_program_and_guide(name):
         return -Trace_ELBO().loss(key, substituted, model, guide, design)
 
     keys = jax.random.split(jax.random.key(0), 20_000)
-    draws = np.asarray(tiny.quick_jit(lambda keys: jax.lax.map(particle, keys))(keys))
+    draws = np.asarray(jax.jit(lambda keys: jax.lax.map(particle, keys))(keys))
     tolerance = 4 * draws.std() / np.sqrt(len(draws))
     assert case.problem.elbo(case.params()) == pytest.approx(draws.mean(), abs=tolerance)
     assert min(map(abs, reference.elbo_terms(case, params).values())) > 2 * tolerance

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from numpyro.infer import Trace_ELBO
 from scipy import sparse
 from scipy.special import logsumexp
-from tiny import float64, quick_compilation  # noqa: F401
+from tiny import float64  # noqa: F401
 
 from topyro.inference.assemble import Spec
 from topyro.inference.cavi import cavi
@@ -131,7 +131,7 @@ def naive_elbo(name, p, assigned_at):
 
 @cache
 def _naive(name):
-    return tiny.quick_jit(jax.value_and_grad(partial(naive_elbo, name)))
+    return jax.jit(jax.value_and_grad(partial(naive_elbo, name)))
 
 
 def naive(name, params, assigned_at=None):
@@ -159,7 +159,7 @@ def test_closed_form_equals_the_naive_elbo(name):
 def test_the_programs_mean_minibatch_has_the_naive_value_and_gradient(name="everything"):
     spec, params = SPECS[name], arbitrary(name)
     loss = partial(MeanFieldELBO().loss, jax.random.key(0))
-    read = tiny.quick_jit(jax.value_and_grad(lambda p, design: -loss(p, *spec.program(), design)))
+    read = jax.jit(jax.value_and_grad(lambda p, design: -loss(p, *spec.program(), design)))
     designs = batch_designs(data(name).design(spec), [np.array([1, 4, 5]), np.array([0, 2, 3])])
     first, second = (jax.device_get(read(params, design)) for design in designs)
     value, gradients = jax.tree.map(lambda a, b: (a + b) / 2, first, second)
@@ -179,14 +179,14 @@ def test_closed_form_equals_numpyros_estimate_for_the_program_and_guide(name="ev
     mentions = design.mentions and design.mentions.expanded()
     design = replace(design, words=design.words.expanded(), mentions=mentions)
     given, counts = dict(params), {"word": tiny.WORDS, "mention": tiny.MENTIONS}
-    for kind, probs in tiny.quick_jit(partial(best_assignments, name))(params).items():
+    for kind, probs in jax.jit(partial(best_assignments, name))(params).items():
         given[f"{kind}_topic.probs"] = np.asarray(probs).sum((2, 3))[counts[kind] > 0]
 
     def particle(key):
         return -Trace_ELBO().loss(key, given, *spec.program(), design)
 
     keys = jax.random.split(jax.random.key(0), 3000)
-    draws = np.asarray(tiny.quick_jit(lambda keys: jax.lax.map(particle, keys))(keys))
+    draws = np.asarray(jax.jit(lambda keys: jax.lax.map(particle, keys))(keys))
     tolerance = 4 * draws.std() / np.sqrt(len(draws))
     assert problem(name).elbo(params) == pytest.approx(draws.mean(), abs=tolerance)
     assert tolerance < 1
@@ -251,7 +251,7 @@ def test_each_update_of_a_sweep_leaves_its_site_no_gradient(name):
 def test_one_documents_membership_has_no_gradient(name="links"):
     params, communities = arbitrary(name), problem(name).parts.mixture.communities
     evidence = np.column_stack([reference.expected_log(params[INTERESTS]), np.ones(tiny.N_DOCS)])
-    propose = tiny.quick_jit(lambda p: communities.propose(p, evidence, None).logits)
+    propose = jax.jit(lambda p: communities.propose(p, evidence, None).logits)
     for doc in range(tiny.N_DOCS):
         params["community.probs"][doc] = np.exp(np.asarray(propose(params))[doc])
         assert_allclose(naive(name, params)[1]["community.probs"][doc], 0, atol=EXACT)
@@ -325,7 +325,7 @@ def test_a_step_sums_to_one_and_its_draws_match(leaning):
     expected = (1 - LINK_WEIGHT) * np.eye(tiny.N_DOCS) + LINK_WEIGHT * reference.normalised(linked)
     expected = reference.normalised(expected * (towards[:, topic].T if leaning else 1))
 
-    @tiny.quick_jit
+    @jax.jit
     def run(key):
         walk = Walk.along(links, tiny.N_DOCS, LINK_WEIGHT)
         step = Step(walk, np.arange(tiny.N_DOCS), *((towards, topic) if leaning else ()))

@@ -10,7 +10,6 @@ from numpyro.infer import Predictive
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.metrics import adjusted_rand_score
-from tiny import quick_jit
 
 import topyro
 from topyro.corpus import Vectors
@@ -24,7 +23,7 @@ PRIORS = {"alpha": 0.2, "beta": 0.1}
 
 def plant(model, design, **given):
     predictive = Predictive(partial(condition(model, given), design), num_samples=1)
-    return {name: np.asarray(x)[0] for name, x in quick_jit(predictive)(jax.random.key(1)).items()}
+    return {name: np.asarray(x)[0] for name, x in jax.jit(predictive)(jax.random.key(1)).items()}
 
 
 def matched(planted, model, within=0.15):
@@ -71,7 +70,7 @@ def test_cete_finds_planted_topics_and_communities(link_model):
     options = {"link_model": link_model, "tol": 0, "max_iter": 60}
     model = topyro.CeTe(N_TOPICS, 4, word_vectors=Vectors(corpus.vocabulary, vectors), **options)
     model.fit(corpus)
-    planted = np.asarray(quick_jit(embedded_topics)(embedding, vectors, design.unigram))
+    planted = np.asarray(jax.jit(embedded_topics)(embedding, vectors, design.unigram))
     unigram = corpus.counts.sum(axis=0).clip(0.5)
     matched([nearest_embedded(topic, vectors, unigram) for topic in planted], model, 0.05)
     assert adjusted_rand_score(truth["community"], model.doc_community_.argmax(1)) > 0.95

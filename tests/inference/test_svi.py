@@ -31,7 +31,7 @@ def elbo_of(model, guide, params, design):
 
 @cache
 def value_and_gradient(case):
-    return tiny.quick_jit(jax.value_and_grad(partial(elbo_of, *case.spec.program())))
+    return jax.jit(jax.value_and_grad(partial(elbo_of, *case.spec.program())))
 
 
 def projected(params, gradients):
@@ -57,7 +57,7 @@ def test_value_and_gradient_are_those_of_the_closed_form(name):
 @pytest.mark.parametrize("name", ["cete", "kge-lda-a", "kge-lda-b"])
 def test_the_mean_minibatch_elbo_is_the_full_one(name):
     case = tiny.case(name)
-    params, elbo = case.params(), tiny.quick_jit(partial(elbo_of, *case.spec.program()))
+    params, elbo = case.params(), jax.jit(partial(elbo_of, *case.spec.program()))
     batches = [np.array([1, 4, 5]), np.array([0, 2]), np.array([3])]  # the last has no mention
     values = [float(elbo(params, design)) for design in batch_designs(case.design, batches)]
     assert np.ptp(values) > 1
@@ -133,7 +133,7 @@ def test_an_observation_of_each_document_is_summed_over_its_community():
         with numpyro.plate("documents", design.n_docs):
             numpyro.sample("year", Pick(dist.Normal(means, 1.0), community), obs=years)
 
-    value = tiny.quick_jit(partial(elbo_of, edited, guide))(params, case.design)
+    value = jax.jit(partial(elbo_of, edited, guide))(params, case.design)
     added = np.sum(params["community.probs"] * stats.norm.logpdf(years[:, None], means))
     assert float(value) == pytest.approx(case.problem.elbo(params) + added, abs=1e-9)
 

@@ -38,7 +38,7 @@ def test_one_seed_gives_one_result_on_one_core_and_on_several():
     """The corpus has 200,000 entries and two million pairs, which both passes split."""
 
     def fit(n_threads):
-        environment = os.environ | {"NUMBA_NUM_THREADS": str(n_threads)}
+        environment = os.environ | {"NUMBA_NUM_THREADS": str(n_threads), "XLA_FLAGS": ""}
         command = [sys.executable, "-c", FIT, str(n_threads)]
         return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
 

@@ -20,7 +20,7 @@ from topyro.inference.sites import SMALLEST_CONCENTRATION, Concentration, Dirich
 EXACT = 1e-9
 
 
-@tiny.quick_jit
+@jax.jit
 def _each_update(parts, params, counts):
     mixture = parts.mixture
     shared = mixture.update(params, mixture.statistics(params, counts.docs, None))
@@ -152,7 +152,7 @@ def test_memberships_take_a_shorter_step_where_the_full_one_would_lose(name):
 def test_the_line_search_foresees_the_gain_of_any_step(name):
     sweep = Sweep(tiny.case(name))
 
-    @tiny.quick_jit
+    @jax.jit
     def gain(mixture, params, counts, step):
         move = mixture.propose(params, counts, None)
         return mixture.gain(params, move, None)(step), mixture.moved(params, move, step)
@@ -234,7 +234,7 @@ def test_the_papers_schedule_steps_along_the_gradient_at_a_falling_rate():
     site = case.data.problem(replace(case.spec, embedding_rate=rate)).parts.words
     start = sweep.params["topic_embedding.value"]
     params = {"topic_embedding.value": start, "topic_embedding.step": np.array(4.0)}
-    new = tiny.quick_jit(site.update)(params, sweep.counts.words.T)
+    new = jax.jit(site.update)(params, sweep.counts.words.T)
     gradient = reference.gradient(case, sweep.params)["topic_embedding.value"]
     assert_allclose(new["topic_embedding.value"], start + rate / 4 * gradient, atol=EXACT)
     assert new["topic_embedding.step"] == 5

@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from tiny import float64, quick_jit  # noqa: F401
+from tiny import float64  # noqa: F401
 
 from topyro.models import distributions as ours
 from topyro.models.design import Pairs, Tokens
@@ -70,7 +70,7 @@ BATTERY = {
 
 @cache
 def draws_of(name):
-    return np.asarray(quick_jit(lambda k: BATTERY[name][0]().sample(k, (N_DRAWS,)))(key()))
+    return np.asarray(jax.jit(lambda k: BATTERY[name][0]().sample(k, (N_DRAWS,)))(key()))
 
 
 def key():
@@ -87,7 +87,7 @@ def test_density_sums_to_one_and_draws_follow_it(name):
     make, cover = BATTERY[name]
     (points, volumes), draws = cover(), draws_of(name)
 
-    @quick_jit
+    @jax.jit
     def evaluate(points, draws):
         distribution = make()
         assert draws.shape == distribution.shape((N_DRAWS,))
@@ -107,14 +107,14 @@ def test_density_sums_to_one_and_draws_follow_it(name):
 
 @pytest.mark.parametrize("name", ["vmf", "ball", "sticks", "grid"])
 def test_mean(name):
-    assert_mean(draws_of(name), np.asarray(quick_jit(lambda: BATTERY[name][0]().mean)()))
+    assert_mean(draws_of(name), np.asarray(jax.jit(lambda: BATTERY[name][0]().mean)()))
 
 
 @pytest.mark.parametrize("dim", [2, 50])
 def test_von_mises_fisher_against_scipy_from_diffuse_to_sharp(dim):
     direction, kappas = np.full(dim, dim**-0.5), np.array([0.1, 20.0, 1e5])
 
-    @quick_jit
+    @jax.jit
     def run(key):
         distribution = ours.VonMisesFisher(direction, kappas)
         draws = distribution.sample(key, (2000,))
@@ -129,7 +129,7 @@ def test_von_mises_fisher_against_scipy_from_diffuse_to_sharp(dim):
 
 def test_a_prior_on_a_grid_keeps_its_mean():
     grid = ours.OnGrid.approximating(dist.LogNormal(1.0, 0.5))
-    assert float(quick_jit(lambda: grid.mean)()) == pytest.approx(np.exp(1.125), rel=1e-3)
+    assert float(jax.jit(lambda: grid.mean)()) == pytest.approx(np.exp(1.125), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_prior_on_a_grid_keeps_its_mean():
     ],
 )
 def test_exact_kl_against_draws(name, prior):
-    @quick_jit
+    @jax.jit
     def run(draws):
         q, p = BATTERY[name][0](), prior()
         return q.log_prob(draws) - p.log_prob(draws), exact_kl(q, p)
@@ -153,9 +153,7 @@ def test_exact_kl_against_draws(name, prior):
 
 def test_expected_log_is_exact_for_sticks_and_a_lower_bound_for_a_logistic_normal():
     names = ["sticks", "logistic-normal"]
-    exact, bound = jax.device_get(
-        quick_jit(lambda: [expected_log(BATTERY[n][0]()) for n in names])()
-    )
+    exact, bound = jax.device_get(jax.jit(lambda: [expected_log(BATTERY[n][0]()) for n in names])())
     assert_mean(np.log(draws_of("sticks")), exact)
     gap = np.log(draws_of("logistic-normal")).mean(0) - bound
     assert np.all((gap > 0) & (gap < 0.2))
@@ -170,7 +168,7 @@ RATES = np.triu(np.outer(DEGREES, DEGREES) / 16 * BLOCKS[np.ix_(COMMUNITY, COMMU
 def test_block_links_against_every_pair(bernoulli, scale):
     """The hub's rate with itself is above 1, and at twice the scale so is one with another."""
 
-    @quick_jit
+    @jax.jit
     def run(key):
         rates = scale * BLOCKS[np.triu_indices(3)]
         links = ours.BlockLinks(COMMUNITY, rates, jnp.asarray(DEGREES), 220, bernoulli)

@@ -52,7 +52,7 @@ def test_program_and_closed_form_have_the_same_default_priors(name):
         size = len(problem.parts.entities.kappa.values)
         params["kappa.logits"] = np.random.default_rng(0).normal(size=(tiny.N_TOPICS, size))
 
-    @tiny.quick_jit
+    @jax.jit
     def elbo(params):
         return -MeanFieldELBO().loss(jax.random.key(0), params, *spec.program(), case.design)
 

@@ -5,7 +5,6 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from tiny import quick_jit
 
 from topyro.models.special import digamma, gammaln, vmf_log_peak, vmf_mean_length
 
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.parametrize(("wide", "error"), [(True, 1e-10), (False, 
 def test_gamma_functions(ours, exact, wide, error):
     x = np.concatenate([np.geomspace(1e-6, 1e9, 61), [1.4616, 2.0]])
     with jax.enable_x64(wide):
-        assert_allclose(quick_jit(ours)(x), [float(exact(v)) for v in x], rtol=error, atol=error)
+        assert_allclose(jax.jit(ours)(x), [float(exact(v)) for v in x], rtol=error, atol=error)
 
 
 @pytest.mark.parametrize("dim", [2, 3, 49, 50, 300])
@@ -30,6 +29,6 @@ def test_von_mises_fisher_normaliser_and_mean(dim, wide, error):
             peaks.append(float(mpmath.log(constant) + kappa))
             lengths.append(float(mpmath.besseli(order + 1, kappa) / bessel))
     with jax.enable_x64(wide):
-        got = quick_jit(lambda k: (vmf_log_peak(dim, k), vmf_mean_length(dim, k)))(kappas)
+        got = jax.jit(lambda k: (vmf_log_peak(dim, k), vmf_mean_length(dim, k)))(kappas)
     assert_allclose(got[0], peaks, rtol=error, atol=3 * error)
     assert_allclose(got[1], lengths, rtol=error)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import shop
 from shop_shards import SHARD_SIZE, model, noisy_corpus, shards_of
-from tiny import quick_compilation  # noqa: F401
 
 import topyro
 from topyro.inference import checkpoints

@@ -8,7 +8,6 @@ import signal
 import pytest
 from shop_shards import assert_same_fit, in_memory, model, noisy_corpus, shards_of
 from sklearn.base import clone
-from tiny import quick_compilation  # noqa: F401
 
 import topyro
 from topyro import placement

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 import shop
 from shop_shards import SHARD_SIZE, assert_same_fit, in_memory, model, noisy_corpus, shards_of
-from tiny import quick_compilation  # noqa: F401
 from typer.testing import CliRunner
 
 import topyro
