@@ -245,8 +245,12 @@ class TopicModel(Results, Explorable, TransformerMixin, BaseEstimator):
             return (doc_topic, notes) if return_notes else doc_topic
         corpus = self._aligned(X)
         spec, data, notes = self._new_documents(corpus, links)
-        twins = None if spec.n_communities else with_same_words(self._state, corpus.counts)
-        doc_topic = self._fold_in(spec, data, notes.pop("neighbours", None), twins)
+        fitted, neighbours = self._state.fitted, notes.pop("neighbours", None)
+        alone = fitted.links is None and neighbours is None and not spec.links_only
+        twins = with_same_words(self._state, corpus.counts) if alone else None
+        doc_topic = self._fold_in(spec, data, neighbours, twins)
+        if twins is not None and spec.n_communities:  # a document seldom leaves its community
+            doc_topic[twins >= 0] = fitted.doc_topic[twins[twins >= 0]]
         unseen = {name: note for name, note in corpus.notes.items() if name.startswith("unseen")}
         if corpus.counts.nnz == 0 and unseen.get("unseen_tokens"):
             warnings.warn("The model knows none of these documents' words.", stacklevel=2)

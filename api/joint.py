@@ -99,7 +99,7 @@ class Joint(WithMentions, WithCommunities):
 
     @property
     def doc_interests_(self) -> Any:
-        """Documents × topics: what each document's own words say, before neighbours' are added."""
+        """Documents × topics: ψ, each document's topics before its neighbours' are blended in."""
         return self._state.fitted.doc_interests
 
     @property

@@ -16,6 +16,7 @@ from numpyro.distributions import Distribution
 from topyro.baselines import DCSBM, LFLDA, TopicVec
 from topyro.corpus import Aliases, Tokenizer, Vectors
 from topyro.corpus.archives import read_member, write_archive
+from topyro.corpus.links import adjacency
 from topyro.corpus.mapped import is_mapped
 from topyro.estimator import TopicModel
 from topyro.estimators import CILDA, KGELDA, LDA, CeTe, CorrLDA
@@ -106,8 +107,10 @@ def _upgraded(state: State) -> State:
     """Up to version 2, Joint's `doc_topic` blended the guide's mean interests."""
     if INTERESTS not in state.fit.params or state.fitted.doc_interests is not None:
         return state
-    interests = as_rows(state.fit.params[INTERESTS])
-    return replace(state, fitted=replace(state.fitted, doc_interests=interests))
+    fitted = state.fitted
+    linked = np.diff(adjacency(fitted.links, len(fitted.ids)).indptr)[:, None] > 0
+    interests = np.where(linked, as_rows(state.fit.params[INTERESTS]), fitted.doc_topic)
+    return replace(state, fitted=replace(fitted, doc_interests=interests))
 
 
 def _inputs_from(state: State, settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """All that a fitted estimator knows, which is also all that a saved model holds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from topyro.inference.blend import word_probabilities
 from topyro.inference.cete import MEMBERS, communities_of
 from topyro.inference.device import jit
 from topyro.inference.engines import Data, Fit
-from topyro.inference.joint import JointMixture, reported_interests
-from topyro.inference.joint_interests import softened, word_tables
+from topyro.inference.joint import JointMixture
+from topyro.inference.joint_interests import reported_interests, word_tables
 from topyro.inference.problem import Counts, Parts, Problem, traced
 from topyro.inference.sites import Params
 from topyro.report import Fitted
@@ -60,6 +61,11 @@ class State:
     fingerprints: np.ndarray
     linker: Linker | None = None
 
+    @cached_property
+    def distinct_fingerprints(self) -> tuple[np.ndarray, np.ndarray]:
+        """In order, with the first document that has each."""
+        return np.unique(self.fingerprints, return_index=True)
+
     def word_vectors(self) -> Vectors:
         """Those that the fit used, as an estimator takes them."""
         assert self.spec.word_vectors is not None
@@ -77,7 +83,7 @@ def fingerprints(counts: Any) -> np.ndarray:
 
 def with_same_words(state: State, counts: Any) -> np.ndarray:
     """For each document, the first fitted one that has its words, or else −1."""
-    known, first = np.unique(state.fingerprints, return_index=True)
+    known, first = state.distinct_fingerprints
     place = np.searchsorted(known, own := fingerprints(counts)).clip(max=len(known) - 1)
     return np.where((known[place] == own) & (np.diff(counts.indptr) > 0), first[place], -1)
 
@@ -103,7 +109,7 @@ def _means(parts: Parts, params: Params, counts: Counts) -> dict[str, Any]:
     if not (mixture := communities_of(parts)):
         return means
     if isinstance(parts.mixture, JointMixture):
-        means["doc_interests"] = reported_interests(params, counts.docs)
+        means["doc_interests"] = counts.docs
     return means | {
         "community_topic": mixture.topics.mean(params),
         "doc_community": params[MEMBERS],
@@ -115,7 +121,9 @@ def results(corpus: Corpus, prepared: Prepared, problem: Problem, fit: Fit) -> F
     counts, _ = problem.expect(fit.params, advance=False)
     if isinstance(mixture := problem.parts.mixture, JointMixture):
         of_words = word_tables(problem.parts, fit.params)
-        counts = counts._replace(docs=softened(mixture, fit.params, problem.documents, *of_words))
+        own = counts.docs, np.diff(np.asarray(mixture.links.network.offsets))
+        interests = reported_interests(mixture, fit.params, problem.documents, of_words, own)
+        counts = counts._replace(docs=interests)
     means = _means(problem.parts, traced(fit.params), counts)
     tables = {name: as_rows(table) for name, table in means.items()}
     if prepared.spec.links_only:

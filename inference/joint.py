@@ -72,12 +72,6 @@ def interest_weights(params: Params) -> Table:
     return jnp.exp(jnp.maximum(_INTERESTS.moments(params), SMALLEST_LOG))
 
 
-def reported_interests(params: Params, softened: Table) -> Table:
-    """The shares of `softened`, or E[ψ] for a document without tokens: see joint_interests.py."""
-    table = jnp.where(row_sums(softened)[:, None] > 0, softened, params[INTERESTS])
-    return table / row_sums(table)[:, None]
-
-
 def evidence(params: Params) -> Float[Array, "documents topics+1"]:
     """E log ψ and 1: what the log density of a Dirichlet is linear in."""
     logs = _INTERESTS.moments(params)
@@ -160,15 +154,9 @@ class JointMixture:
         weights = borrowed(self.links.network, self.link_weight, interest_weights(params))
         return take(jnp.log(weights), rows)
 
-    def doc_topic(self, params: Params, softened: Table) -> Table:
-        """θ = L L ψ."""
-        means = borrowed(self.links.network, self.link_weight, reported_interests(params, softened))
-        return self.or_prior(params, means, row_sums(softened) + self.links.network.degrees() > 0)
-
-    def or_prior(self, params: Params, means: Table, informed: Array) -> Table:
-        """Mean field would put a document that nothing is known of in one arbitrary community."""
-        prior = self.communities.weights.mean(params) @ self.profiles.mean(params)
-        return jnp.where(informed[:, None], means, prior)
+    def doc_topic(self, params: Params, interests: Table) -> Table:
+        """θ = L L ψ, for the ψ of joint_interests.py."""
+        return borrowed(self.links.network, self.link_weight, interests)
 
     def elbo(self, params: Params) -> Array:
         """−KL of ψ from its community's Dirichlet, entry by entry so that large terms cancel."""

@@ -15,14 +15,12 @@ from topyro.inference.joint import (
     JointMixture,
     evidence,
     interest_weights,
-    reported_interests,
     step,
 )
-from topyro.inference.joint_interests import softened
+from topyro.inference.joint_interests import reported_interests
 from topyro.inference.kernel import Weights, float_type
 from topyro.inference.problem import Documents, Tables
 from topyro.inference.sites import Params
-from topyro.models.special import row_sums
 
 STEPS = 30
 
@@ -34,6 +32,7 @@ class Around(NamedTuple):
     weights: Any  # the rest of L L G
     means: Any  # the rest of L L ψ, with the reported ψ
     fitted: Any  # the interests of a document that was fitted, and otherwise zeros
+    reported: Any  # and those that were reported for it
     link_field: Any
     degree: Any
 
@@ -44,7 +43,7 @@ def surroundings(
     n_docs, n_topics = len(link_field), params[INTERESTS].shape[1]
     zeros = np.zeros((n_docs, n_topics), float_type())
     if neighbours is None:
-        return Around(1 + zeros[:, :1], zeros, zeros, zeros, link_field, zeros[:, :1])
+        return Around(1 + zeros[:, :1], zeros, zeros, zeros, zeros, link_field, zeros[:, :1])
     degree = neighbours.links.sum(axis=1)
     average = sparse.diags_array(1 / np.maximum(degree, 1)) @ neighbours.links
     # Interests fitted among neighbours hold their tokens too, and do not serve without the links.
@@ -55,6 +54,7 @@ def surroundings(
         np.where(degree > 0, (1 - float(mixture.link_weight)) ** 2, 1.0)[:, None],
         *(average @ np.asarray(table) for table in offered),
         params[INTERESTS][neighbours.fitted_row] * as_fitted[:, None],
+        neighbours.interests[neighbours.fitted_row],
         link_field,
         degree[:, None],
     )
@@ -83,8 +83,16 @@ def by_interests(
     for _ in range(STEPS):
         counts = block.expect(docs, tables, by_item=False, normaliser=False)[0].docs
         own, docs = _update(mixture, params | own, counts, docs, around)
-    params = params | own
-    return _doc_topic(mixture, params, softened(mixture, params, block, tables, word_logs), around)
+    fitted = counts, around.degree[:, 0]
+    interests = reported_interests(mixture, params | own, block, (tables, word_logs), fitted)
+    return _blended(interests, around)
+
+
+@jit
+def _blended(interests: Array, around: Around) -> Array:
+    return (
+        around.own_share * jnp.where(around.fitted > 0, around.reported, interests) + around.means
+    )
 
 
 @jit
@@ -111,10 +119,3 @@ def _with(
     interests = mixture.with_interests(params | memberships, counts)[INTERESTS]
     own = memberships | {INTERESTS: jnp.where(around.fitted > 0, around.fitted, interests)}
     return own, Weights(around.own_share * interest_weights(own) + around.weights)
-
-
-@jit
-def _doc_topic(mixture: JointMixture, params: Params, counts: Array, around: Around) -> Array:
-    informed = row_sums(counts) + around.degree[:, 0] > 0
-    means = around.own_share * reported_interests(params, counts) + around.means
-    return mixture.or_prior(params, means, informed)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from topyro.inference.cete import MEMBERS
 from topyro.inference.device import jit
 from topyro.inference.joint import INTERESTS, JointMixture, Table
 from topyro.inference.kernel import Weights
@@ -30,18 +31,38 @@ def word_tables(parts: Any, params: Params) -> tuple[Tables, Array]:
     return tables, jnp.log(tables.words.scaled @ parts.mixture.profiles.mean(params).T)
 
 
-def softened(
-    mixture: JointMixture, params: Params, documents: Documents, tables: Tables, word_logs: Any
+def reported_interests(
+    mixture: JointMixture,
+    params: Params,
+    documents: Documents,
+    of_words: tuple[Tables, Any],
+    fitted: tuple[Table, Array],
 ) -> Table:
-    """Each document's own tokens by topic, plus its prior. Without tokens, its row is zero."""
-    docs = Weights(np.asarray(params[INTERESTS]) + SPARE_TOKENS)
-    counts = documents.expect(docs, tables, by_item=False, normaliser=False)[0].docs
-    return _with_prior(mixture, params, counts, documents.words.by_doc @ np.asarray(word_logs))
+    """`of_words` is from `word_tables`, and `fitted` has the fit's own counts and the degrees."""
+    docs = _weights(mixture, params, fitted[0])
+    soft = documents.expect(docs, of_words[0], by_item=False, normaliser=False)[0].docs
+    evidence = documents.words.by_doc @ np.asarray(of_words[1])
+    return _shares(mixture, params, soft, evidence, *fitted)
 
 
 @jit
-def _with_prior(mixture: JointMixture, params: Params, counts: Table, evidence: Array) -> Table:
-    """Here the words choose the community with their topics summed out."""
+def _weights(mixture: JointMixture, params: Params, own: Table) -> Weights:
+    return Weights(params[MEMBERS] @ mixture.profiles.concentration(params) + own + SPARE_TOKENS)
+
+
+@jit
+def _shares(
+    mixture: JointMixture, params: Params, soft: Table, evidence: Array, own: Table, degree: Array
+) -> Table:
+    # Own tokens tell of θ, and not of ψ, so what the walks moved in the fit is moved here too.
+    priors, walks = mixture.profiles.concentration(params), mixture.link_weight * degree > 0
+    lent = jnp.maximum(params[INTERESTS] - params[MEMBERS] @ priors, 0.0)
+    counts = jnp.where(walks[:, None], jnp.maximum(soft + lent - own, 0.0), soft)
+    # The words choose the community with their topics summed out.
     memberships = jax.nn.softmax(mixture.communities.weights.moments(params) + evidence)
-    prior = memberships @ mixture.profiles.concentration(params)
-    return jnp.where(row_sums(counts)[:, None] > 0, prior + counts, 0.0)
+    table = memberships @ priors + counts
+    # Mean field would put a document that nothing is known of in one arbitrary community.
+    unknown = mixture.communities.weights.mean(params) @ priors
+    without_tokens = jnp.where(degree[:, None] > 0, params[INTERESTS], unknown)
+    table = jnp.where(row_sums(soft)[:, None] > 0, table, without_tokens)
+    return table / row_sums(table)[:, None]

@@ -7,8 +7,8 @@ import numpy as np
 from jax import Array
 
 from topyro.inference.cete import MEMBERS, Move, communities_of
-from topyro.inference.joint import JointMixture, evidence, reported_interests
-from topyro.inference.joint_interests import softened
+from topyro.inference.joint import JointMixture, evidence
+from topyro.inference.joint_interests import reported_interests
 from topyro.inference.lda import DocumentMixture, own_rows
 from topyro.inference.pointers import even_pointers
 from topyro.inference.problem import POINTERS, Parts
@@ -130,8 +130,9 @@ def soften(shared: Shared, shard: Shard) -> Result:
     """Joint's last pass, whose table takes the place of the counts."""
     mixture: Any = shared.parts.mixture
     params = OnShard(shared, shard).params
-    table = softened(mixture, params, shard(DOCUMENTS), *shared.given)
-    return {COUNTS: table, "doc_interests": reported_interests(params, table)}, None
+    fitted = shard(COUNTS), shard(DEGREE)
+    table = reported_interests(mixture, params, shard(DOCUMENTS), shared.given, fitted)
+    return {COUNTS: table, "doc_interests": table}, None
 
 
 def doc_topic(shared: Shared, shard: Shard) -> Result:

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.tree_util import register_dataclass
 from numpyro.distributions import Distribution, constraints
@@ -75,20 +74,10 @@ class Step(Distribution):
         return jnp.where(possible, safe_log(self._probs()[value, self.topic]), -jnp.inf)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
-        order = _sorting_order(self.walk.source)
+        order = jnp.argsort(self.walk.source, stable=True)
         here = jnp.broadcast_to(self.walk.target[self.previous], sample_shape + self.batch_shape)
         first, last = group_bounds(self.walk.source, self.walk.n_docs, here)
         by_topic = jax.vmap(draw_between, (None, 1, None, None), -1)
         drawn = by_topic(key, self._probs()[order], first, last)
         topic = jnp.broadcast_to(self.topic, here.shape)[..., None]
         return order[jnp.take_along_axis(drawn, topic, -1)[..., 0]]
-
-
-def _sorting_order(values: Array) -> Array:
-    """`argsort`, by NumPy: on a million moves XLA's takes longer than all the rest of a draw."""
-
-    def on_host(values: Array) -> np.ndarray:
-        return np.argsort(np.asarray(values), stable=True).astype(np.int32)
-
-    like = jax.ShapeDtypeStruct(values.shape, np.int32)
-    return jax.pure_callback(on_host, like, values, vmap_method="expand_dims")

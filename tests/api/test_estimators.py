@@ -263,10 +263,11 @@ def test_a_fit_too_large_for_memory_is_refused_and_the_last_one_kept(monkeypatch
     assert model.doc_topic_.shape == (shop.N_DOCS, 3)
 
 
-def test_fitted_titles_keep_their_topics_under_transform_though_they_have_other_optima():
+@pytest.mark.parametrize("estimator", [topyro.LDA, topyro.Joint])
+def test_fitted_titles_keep_their_topics_under_transform_despite_other_optima(estimator):
     rng = np.random.default_rng(0)
     words = rng.dirichlet(np.full(12, 0.3), 600) @ rng.dirichlet(np.full(300, 0.3), 12)
     counts = rng.multinomial(6, words)
-    model = topyro.LDA(12).fit(counts)
+    model = estimator(12).fit(counts)
     moved = np.abs(model.transform(counts[::-1])[::-1] - model.doc_topic_).sum(axis=1) / 2
     assert moved.mean() < 0.02

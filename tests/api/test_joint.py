@@ -64,6 +64,7 @@ def test_each_document_gets_its_theme_and_one_with_nothing_the_prior_mean(name):
     assert_finds_the_themes(model)
     assert model.history_.converged and model.link_weight_ == LINK_WEIGHT
     assert_allclose(model.doc_topic_[shop.EMPTY], prior_mean(model), atol=1e-6)
+    assert_allclose(model.doc_interests_[shop.EMPTY], prior_mean(model), atol=1e-6)
     assert_allclose(model.transform([""])[0], prior_mean(model), atol=1e-6)
     assert_allclose(model.transform(NEW, NEW_LINKS)[2], prior_mean(model), atol=1e-6)
     assert model.perplexity(shop.TEXTS) == pytest.approx(8, rel=0.15)  # eight words to a theme
@@ -213,6 +214,19 @@ def test_softening_helps_titles_to_predict_their_words_and_leaves_books_alone(le
     )
     assert reported > plain + gain and np.abs(model.doc_interests_ - guide).max() < gap
     assert_allclose(model.doc_topic_, model.doc_interests_, atol=1e-6)  # without links
+
+
+def test_long_linked_documents_are_not_smoothed_twice():
+    truth, corpus, _ = planted()
+    words = (truth["doc_topic"] @ truth["topic_word"]).astype(float)
+    counts = np.random.default_rng(0).multinomial(5000, words / words.sum(axis=1, keepdims=True))
+    books = topyro.Corpus.from_counts(counts, links=corpus.links)
+    model = topyro.Joint(3, 4, link_weight=LINK_WEIGHT).fit(books)
+    guide = model.params_["doc_interests.concentration"]
+    guide = guide / guide.sum(axis=1, keepdims=True)
+    assert (
+        np.abs(model.doc_interests_ - guide).mean() < 0.2 * np.abs(model.doc_topic_ - guide).mean()
+    )
 
 
 def test_random_links_get_no_weight():

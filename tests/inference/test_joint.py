@@ -23,7 +23,7 @@ from topyro.inference.cavi import cavi
 from topyro.inference.elbo import MeanFieldELBO
 from topyro.inference.engines import Data
 from topyro.inference.joint import INTERESTS, LAST_COUNTS, PROFILES, SMALLEST_SHARE
-from topyro.inference.joint_interests import SPARE_TOKENS, softened, word_tables
+from topyro.inference.joint_interests import SPARE_TOKENS, reported_interests, word_tables
 from topyro.inference.joint_start import link_agreement, trusted_link_weight
 from topyro.inference.minibatches import batch_designs
 from topyro.models import OnGrid, UniformBall, VonMisesFisher
@@ -299,18 +299,19 @@ def test_the_reported_mixtures_equal_a_reading_token_by_token(name):
     priors = tiny.ALPHA + STRENGTH * p[PROFILES]
     memberships = np.exp(reference.expected_log(p["community_weights.concentration"]))
     memberships = np.tile(memberships, (tiny.N_DOCS, 1))
-    counts = np.zeros((tiny.N_DOCS, tiny.N_TOPICS))
+    own, degrees = problem(name).expect(p)[0].docs, _LINKED.sum(1)
+    weights, counts = p["community.probs"] @ priors + own + SPARE_TOKENS, np.zeros_like(own)
     for kind, table in emitted.items():
         for doc, item in np.ndindex(tiny.N_DOCS, len(table)):
             for _ in range((tiny.WORDS if kind == "word" else tiny.MENTIONS)[doc, item]):
-                counts[doc] += reference.normalised(
-                    table[item] * (p[INTERESTS][doc] + SPARE_TOKENS)
-                )
+                counts[doc] += reference.normalised(table[item] * weights[doc])
                 if kind == "word":
                     memberships[doc] *= reference.normalised(priors) @ table[item]
-    interests = reference.normalised(memberships) @ priors + counts
+    moved = (p[INTERESTS] - p["community.probs"] @ priors).clip(0) - own
+    interests = reference.normalised(memberships) @ priors
+    interests += (counts + (degrees > 0)[:, None] * moved).clip(0)
     interests = np.where(counts.any(1, keepdims=True), interests, p[INTERESTS])
-    table = softened(parts.mixture, p, documents, *word_tables(parts, p))
+    table = reported_interests(parts.mixture, p, documents, word_tables(parts, p), (own, degrees))
     expected = WALKS.sum(1) @ reference.normalised(interests)
     assert_allclose(parts.mixture.doc_topic(p, table), expected, atol=EXACT)
 

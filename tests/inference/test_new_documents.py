@@ -76,6 +76,8 @@ def test_joint_keeps_the_tokens_whose_walks_stay_at_home():
 
     evidence = WORDS @ np.log(emitted @ reference.normalised(priors).T)
     prior = softmax(expected_log(p["community_weights.concentration"]) + evidence) @ priors
-    interests = prior + WORDS @ reference.normalised(emitted * (own + SPARE_TOKENS))
+    counts = WORDS @ reference.normalised(joint.sum(0))
+    soft = WORDS @ reference.normalised(emitted * (own - kept + counts + SPARE_TOKENS))
+    interests = prior + (soft + kept - counts).clip(0)
     expected = ends @ np.vstack([reported, reference.normalised(interests)])
     assert_allclose(folded(spec, p, reported), expected, atol=1e-6)
