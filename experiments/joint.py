@@ -41,7 +41,8 @@ def rewired(share: float, **settings: float) -> Method:
 def unsoftened(corpus: Corpus, n_topics: int, seed: int) -> TopicModel:
     """Joint without its last pass, so that `doc_topic_` is the guide's E[θ]."""
     model = ours(Joint)(corpus, n_topics, seed)
-    means = model._parts().mixture.doc_topic(model.params_, as_rows(model.params_[INTERESTS]))
+    interests = as_rows(model.params_[INTERESTS]).astype(np.float32)
+    means = model._parts().mixture.doc_topic(model.params_, interests)
     fitted = replace(model._state.fitted, doc_topic=as_rows(means))
     model._fit_state = replace(model._state, fitted=fitted)
     return model

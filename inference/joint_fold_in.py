@@ -90,9 +90,8 @@ def by_interests(
 
 @jit
 def _blended(interests: Array, around: Around) -> Array:
-    return (
-        around.own_share * jnp.where(around.fitted > 0, around.reported, interests) + around.means
-    )
+    own = jnp.where(around.fitted > 0, around.reported, interests)
+    return around.own_share * own + around.means
 
 
 @jit

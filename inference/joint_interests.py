@@ -36,7 +36,7 @@ def reported_interests(
     params: Params,
     documents: Documents,
     of_words: tuple[Tables, Any],
-    fitted: tuple[Table, Array],
+    fitted: tuple[Table, Any],
 ) -> Table:
     """`of_words` is from `word_tables`, and `fitted` has the fit's own counts and the degrees."""
     docs = _weights(mixture, params, fitted[0])
